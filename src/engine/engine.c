@@ -134,11 +134,20 @@ void engine_prefix_path(Engine *engine, const char *path, GError **error)
     g_prefix_error(error, "%s: ", name);
 }
 
+typedef struct {
+    void (*work)(gpointer data);
+    gpointer data;
+} PlainWork;
+
+static void do_plain_work(G_GNUC_UNUSED Worker *worker, gpointer data)
+{
+    const PlainWork *plain = data;
+    plain->work(plain->data);
+}
+
 void engine_work(Engine *engine, void (*work)(gpointer data), gpointer data)
 {
-    Worker *worker = workers_take(engine->workers);
-    work(data);
-    worker_release(worker);
+    workers_run(engine->workers, do_plain_work, &(PlainWork){work, data});
 }
 
 EngineStats engine_stats(Engine *engine)

@@ -48,7 +48,7 @@ const EngineOptions *engine_options(Engine *engine);
 /* Counts memory of the layers above against memory=, evicting to make room; negative to return. */
 void engine_charge(Engine *engine, gssize bytes);
 
-/* Runs CPU-bound work as one of the threads= workers, and returns when it is done. */
+/* Runs CPU-bound work on one of the threads= workers, maybe in another thread, and waits for it. */
 void engine_work(Engine *engine, void (*work)(gpointer data), gpointer data);
 
 typedef struct {

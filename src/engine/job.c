@@ -22,6 +22,16 @@ typedef struct {
     HipoRecord *record;
 } Visit;
 
+/* A part of a visit that needs a worker, and may be done by another thread. */
+typedef struct {
+    Visit *visit;
+    GError **error;
+    guint8 *directory;      /* for open_directory() */
+    const GPtrArray *plans; /* for inflate_streams() */
+    gsize scratch_size;     /* likewise */
+    gboolean ok;
+} Step;
+
 static Engine *engine_of(const Visit *visit)
 {
     return visit->job->file->engine;
@@ -155,38 +165,54 @@ static gboolean carry_out(Visit *visit, const GPtrArray *plans, Worker *worker, 
     return TRUE;
 }
 
-static gboolean serve_whole(Visit *visit, GError **error)
+static gboolean take_step(WorkFunc work, Step step)
 {
+    step.visit->job->worker_us += workers_run(engine_of(step.visit)->workers, work, &step);
+    return step.ok;
+}
+
+static void serve_whole(Worker *worker, gpointer data)
+{
+    Step *step = data;
+    Visit *visit = step->visit;
     Engine *engine = engine_of(visit);
-    g_autoptr(Worker) worker = workers_take(engine->workers);
     g_autoptr(Buffer) memory = pool_take(engine->scratch, hipo_record_memory_size(visit->record),
-                                         worker, &engine->stopping, error);
-    if (!memory || !hipo_record_open(visit->record, worker->decoder, memory->bytes, error))
-        return FALSE;
-    ENGINE_COUNT(engine, bytes_inflated, hipo_record_data_length(visit->record));
-    while (visit->wants) {
+                                         worker, &engine->stopping, step->error);
+    step->ok =
+        memory && hipo_record_open(visit->record, worker->decoder, memory->bytes, step->error);
+    if (step->ok)
+        ENGINE_COUNT(engine, bytes_inflated, hipo_record_data_length(visit->record));
+    while (step->ok && visit->wants) {
         g_autoptr(GPtrArray) plans = make_plans(visit);
-        if (!carry_out(visit, plans, worker, NULL, error))
-            return FALSE;
+        step->ok = carry_out(visit, plans, worker, NULL, step->error);
     }
-    return TRUE;
+}
+
+static void inflate_streams(Worker *worker, gpointer data)
+{
+    Step *step = data;
+    Engine *engine = engine_of(step->visit);
+    g_autoptr(Buffer) scratch =
+        pool_take(engine->scratch, step->scratch_size, worker, &engine->stopping, step->error);
+    step->ok = scratch && carry_out(step->visit, step->plans, worker, scratch->bytes, step->error);
 }
 
 static gboolean serve_streams(Visit *visit, GError **error)
 {
-    Engine *engine = engine_of(visit);
     g_autoptr(GPtrArray) plans = make_plans(visit);
     g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(HipoRange));
     HipoNeeds needs = {.ranges = ranges};
     for (guint i = 0; i < plans->len; i++)
         harvest_needs(visit->record, visit->wants->pdata[i], plans->pdata[i], &needs);
-    if (!read_ranges(visit, ranges, error))
-        return FALSE;
+    return read_ranges(visit, ranges, error) &&
+           take_step(inflate_streams,
+                     (Step){visit, error, .plans = plans, .scratch_size = needs.scratch_size});
+}
 
-    g_autoptr(Worker) worker = workers_take(engine->workers);
-    g_autoptr(Buffer) scratch =
-        pool_take(engine->scratch, needs.scratch_size, worker, &engine->stopping, error);
-    return scratch && carry_out(visit, plans, worker, scratch->bytes, error);
+static void open_directory(Worker *worker, gpointer data)
+{
+    Step *step = data;
+    step->ok = hipo_record_open(step->visit->record, worker->decoder, step->directory, step->error);
 }
 
 static gboolean serve_split(Visit *visit, GError **error)
@@ -195,11 +221,8 @@ static gboolean serve_split(Visit *visit, GError **error)
     g_autoptr(Buffer) directory =
         pool_take(engine->directories, hipo_record_memory_size(visit->record), NULL,
                   &engine->stopping, error);
-    if (!directory)
-        return FALSE;
-    Worker *worker = workers_take(engine->workers);
-    gboolean ok = hipo_record_open(visit->record, worker->decoder, directory->bytes, error);
-    worker_release(worker);
+    gboolean ok =
+        directory && take_step(open_directory, (Step){visit, error, .directory = directory->bytes});
     while (ok && visit->wants)
         ok = serve_streams(visit, error);
     return ok;
@@ -221,7 +244,7 @@ static gboolean serve(Visit *visit, GError **error)
     if (split)
         g_atomic_int_set(&file->head_length, (gint)head);
     return read_up_to(visit, head, error) &&
-           (split ? serve_split(visit, error) : serve_whole(visit, error));
+           (split ? serve_split(visit, error) : take_step(serve_whole, (Step){visit, error}));
 }
 
 static gboolean read_run(Visit *run, gsize length, gboolean is_last, GError **error)

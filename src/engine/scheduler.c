@@ -2,7 +2,6 @@
 #include "engine/scheduler.h"
 
 #include <pthread.h>
-#include <time.h>
 
 #include "engine/job.h"
 #include "engine/parts.h"
@@ -239,13 +238,6 @@ static Job *finish(Job *job, double work_us)
     return next;
 }
 
-static double thread_cpu_us(void)
-{
-    struct timespec now = {0};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return 1e6 * (double)now.tv_sec + 1e-3 * (double)now.tv_nsec;
-}
-
 static void run_jobs(gpointer first, gpointer data)
 {
     /* The lock orders this thread after the one that made the job. */
@@ -254,7 +246,7 @@ static void run_jobs(gpointer first, gpointer data)
     for (Job *job = first; job;) {
         double start = thread_cpu_us();
         job_run(job);
-        job = finish(job, thread_cpu_us() - start);
+        job = finish(job, thread_cpu_us() - start + job->worker_us);
     }
 }
 

@@ -1,6 +1,6 @@
 /* The scheduler: who wants what from which record, and which records are read next.
  *
- * A job is one read of contiguous records, and runs in one thread from that read to the last
+ * A job is one read of contiguous records, and has one thread from that read to the last
  * column. While a record belongs to a job, all who want something from it join that job. Jobs that
  * someone waits for start before readahead. As many run at once as keep the workers busy: one for
  * each worker on cached files, and up to io_depth= more as reads get slower. */
@@ -22,6 +22,7 @@ typedef struct Job {
     File *file;
     guint32 first; /* record */
     guint32 count;
+    double worker_us; /* the CPU time that other threads have spent on it */
 
     /* The scheduler's, guarded by its lock. */
     GList link;

@@ -1,6 +1,6 @@
 /* The threads= workers. A worker is the right to use a CPU, with the state that is reused on it:
- * a decoder, and the buffers that the pools keep under its address. A thread becomes a worker only
- * once its bytes have arrived, so a slow store gets more reads in flight but no more CPUs. */
+ * a decoder, and the buffers that the pools keep under its address. Work gets a worker only once
+ * its bytes have arrived, so a slow store gets more reads in flight but no more CPUs. */
 #pragma once
 
 #include "hipo/record.h"
@@ -8,14 +8,18 @@
 typedef struct Workers Workers;
 
 typedef struct {
-    Workers *workers;
     HipoDecoder *decoder;
 } Worker;
+
+/* Does no I/O. */
+typedef void (*WorkFunc)(Worker *worker, gpointer data);
 
 Workers *workers_new(guint count);
 void workers_free(Workers *workers);
 
-/* Waits for its turn. Hold a worker across no I/O, and hold no pin while waiting for one. */
-Worker *workers_take(Workers *workers);
-void worker_release(Worker *worker);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Worker, worker_release)
+/* Does the work in this thread if a worker is idle, and otherwise waits until another thread has
+ * done it. Returns the CPU time of that other thread, in microseconds. Hold no pin meanwhile. */
+double workers_run(Workers *workers, WorkFunc work, gpointer data);
+
+/* The CPU time of the calling thread. */
+double thread_cpu_us(void);
