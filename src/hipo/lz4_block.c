@@ -60,10 +60,21 @@ static inline gboolean extend(Position *at, gsize *length, Position limit)
     return at->in < limit.in && (gssize)*length < limit.out - at->out;
 }
 
+/* How many bytes lie between a token and its distance, unless the length goes on. The next token
+ * waits for this, and a compiler may make it a branch that cannot be predicted. */
+static inline gsize literal_span(gsize token, gsize next_byte)
+{
+    gsize span = token >> 4;
+    __asm__("cmp $0xf0, %2; cmovae %1, %0" : "+r"(span) : "r"(16 + next_byte), "r"(token) : "cc");
+    return span;
+}
+
 static inline gboolean copy_literals(Position *at, gsize token, Position limit)
 {
-    gsize has_more = (token + 16) >> 8;
-    gsize length = (token >> 4) + has_more * *at->in;
+    gsize span = literal_span(token, *at->in);
+    const guint8 *end = at->in + span;
+    gsize has_more = token >= 0xf0;
+    gsize length = span - has_more;
     at->in += has_more;
     copy64(at->out, at->in);
     if (G_UNLIKELY(length > 64)) {
@@ -71,11 +82,12 @@ static inline gboolean copy_literals(Position *at, gsize token, Position limit)
             if (!extend(at, &length, limit) || (gssize)length >= limit.in - at->in)
                 return FALSE;
             copy64(at->out, at->in);
+            end = at->in + length;
         }
         for (gsize done = 64; done < length; done += 64)
             copy64(at->out + done, at->in + done);
     }
-    at->in += length;
+    at->in = end;
     at->out += length;
     return TRUE;
 }
