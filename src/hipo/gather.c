@@ -8,6 +8,8 @@
 #define PREFETCH_BYTES 512
 #define CACHE_LINE 64
 #define LONG_RUN 512
+#define COPY_STEP 32
+G_STATIC_ASSERT(COPY_STEP <= HIPO_SLACK);
 
 typedef struct {
     guint8 *destination;
@@ -24,8 +26,8 @@ static inline void copy_run(guint8 *to, const guint8 *from, gsize length)
     }
     gsize done = 0;
     do {
-        memcpy(to + done, from + done, HIPO_SLACK);
-        done += HIPO_SLACK;
+        memcpy(to + done, from + done, COPY_STEP);
+        done += COPY_STEP;
     } while (done < length);
 }
 

@@ -43,12 +43,16 @@ static inline void copy16(guint8 *to, const guint8 *from)
 }
 
 /* from may lie as little as 16 bytes before to. */
-static inline void copy64(guint8 *to, const guint8 *from)
+static inline void copy32(guint8 *to, const guint8 *from)
 {
     copy16(to, from);
     copy16(to + 16, from + 16);
-    copy16(to + 32, from + 32);
-    copy16(to + 48, from + 48);
+}
+
+static inline void copy64(guint8 *to, const guint8 *from)
+{
+    copy32(to, from);
+    copy32(to + 32, from + 32);
 }
 
 /* Reads the rest of a length. Returns FALSE unless so many bytes fit before the limit. */
@@ -112,8 +116,8 @@ SSSE3 static inline gboolean copy_match(Position *at, gsize token, const guint8 
         if (G_UNLIKELY(length == GOES_ON) && !extend(at, &length, limit))
             return FALSE;
         distance += stretches[period];
-        for (gsize done = 16; done < length + MIN_MATCH; done += 64)
-            copy64(at->out + done, at->out + done - distance);
+        for (gsize done = 16; done < length + MIN_MATCH; done += 32)
+            copy32(at->out + done, at->out + done - distance);
     }
     at->out += length + MIN_MATCH;
     return TRUE;
