@@ -82,7 +82,10 @@ Block *ask_find(const Ask *ask, const BlockKey *key)
     Cache *cache = ask->file->engine->cache;
     if (item_is_index(ask->item))
         return cache_find_index(cache, key);
-    return cache_find(cache, key, ask->parts, 1 + ask->bank->n_columns);
+    Block *block = cache_find(cache, key, ask->parts, 1 + ask->bank->n_columns);
+    if (block)
+        cache_want(cache, block, ask->parts);
+    return block;
 }
 
 gboolean ask_is_cached(const Ask *ask, const BlockKey *key)

@@ -47,7 +47,7 @@ static inline BlockKey ask_key(const Ask *ask, const Slice *slice)
     return slice_key(ask->file, slice, ask->item);
 }
 
-/* The answer from memory, pinned; or NULL. */
+/* The answer from memory, pinned; or NULL. From now on, the disk cache should have it too. */
 Block *ask_find(const Ask *ask, const BlockKey *key);
 gboolean ask_is_cached(const Ask *ask, const BlockKey *key);
 

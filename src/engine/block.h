@@ -25,9 +25,18 @@ typedef struct {
     guint32 end;
 } BlockKey;
 
+/* What a part is to the disk cache. */
+typedef enum {
+    PART_SAVED,   /* or not to be saved */
+    PART_SPARE,   /* kept on the way, and not asked for so far */
+    PART_OFFERED, /* spare, and handed to the disk cache, which may have had no room for it */
+    PART_WANTED,  /* the row index, and columns that were asked for or are in keep= */
+} PartState;
+
 typedef struct {
     guint32 start; /* from the start of the block; 0 for an absent part */
     guint32 length;
+    PartState state; /* the cache's */
 } BlockPart;
 
 /* Immutable once published, except for the fields that belong to the cache. */
@@ -36,7 +45,6 @@ typedef struct Block {
     struct Chunk *chunk;         /* the cache's */
     struct Block *next_in_chunk; /* the cache's */
     struct Block *next_with_key; /* the cache's */
-    gboolean unsaved;            /* the cache's */
     guint32 n_parts;
     BlockPart parts[];
 } Block;

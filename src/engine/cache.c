@@ -21,7 +21,7 @@ typedef struct Chunk {
     gsize filled;
     Block *blocks; /* the published ones */
     guint pins;
-    gsize unsaved; /* bytes */
+    gsize unsaved; /* parts */
     guint64 last_use;
 } Chunk;
 
@@ -43,6 +43,7 @@ struct Cache {
     gsize peak;
     gsize in_blocks;
     gsize unsaved;
+    guint64 turnover;
     guint64 clock;
     guint pins;
     guint waiters;
@@ -72,14 +73,6 @@ Cache *cache_new(gsize limit)
     g_cond_init(&cache->released);
     cache->blocks = g_hash_table_new(key_hash, key_equal);
     return cache;
-}
-
-static gsize payload(const Block *block)
-{
-    gsize bytes = sizeof *block;
-    for (guint i = 0; i < block->n_parts; i++)
-        bytes += block->parts[i].length;
-    return bytes;
 }
 
 static void unpublish(Cache *cache, Block *block)
@@ -187,6 +180,8 @@ CacheUsage cache_usage(Cache *cache)
                         .peak = cache->peak,
                         .in_blocks = cache->in_blocks,
                         .unsaved = cache->unsaved,
+                        .turnover = cache->turnover,
+                        .holds_unsaved = cache->hold_unsaved,
                         .starved = cache->hold_unsaved && cache->waiters > 0};
 }
 
@@ -301,7 +296,20 @@ Block *cache_allocate(Cache *cache, const BlockKey *key, const BlockShape *shape
     return block;
 }
 
-void cache_publish(Cache *cache, Block *block, gboolean unsaved)
+static gboolean is_unsaved(PartState state)
+{
+    return state == PART_SPARE || state == PART_WANTED;
+}
+
+static void set_state(Cache *cache, Block *block, guint part, PartState state)
+{
+    int change = is_unsaved(state) - is_unsaved(block->parts[part].state);
+    block->parts[part].state = state;
+    block->chunk->unsaved += change;
+    cache->unsaved += change;
+}
+
+void cache_publish(Cache *cache, Block *block, PartState state)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
     charge(cache, TABLE_BYTES_PER_BLOCK);
@@ -310,11 +318,20 @@ void cache_publish(Cache *cache, Block *block, gboolean unsaved)
     chunk->blocks = block;
     block->next_with_key = g_hash_table_lookup(cache->blocks, &block->key);
     g_hash_table_add(cache->blocks, block);
-    block->unsaved = unsaved;
-    if (unsaved) {
-        chunk->unsaved += payload(block);
-        cache->unsaved += payload(block);
+    for (guint i = 0; i < block->n_parts && state != PART_SAVED; i++) {
+        if (!block_part(block, i))
+            continue;
+        set_state(cache, block, i, state);
+        cache->turnover += block_part_size(block->parts[i].length);
     }
+}
+
+void cache_want(Cache *cache, Block *block, const guint8 *parts)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
+    for (guint i = 0; i < block->n_parts; i++)
+        if (parts[i] && block->parts[i].state != PART_SAVED)
+            set_state(cache, block, i, PART_WANTED);
 }
 
 Block *cache_find(Cache *cache, const BlockKey *key, const guint8 *parts, guint n_parts)
@@ -344,7 +361,7 @@ Block *cache_add_index(Cache *cache, const BlockKey *key, const void *bytes, gui
         return NULL;
     if (length > 0)
         memcpy(block_part(block, 0), bytes, length);
-    cache_publish(cache, block, unsaved);
+    cache_publish(cache, block, unsaved ? PART_WANTED : PART_SAVED);
     return block;
 }
 
@@ -362,7 +379,15 @@ void cache_release(Cache *cache, Block *block)
         g_cond_broadcast(&cache->released);
 }
 
-GArray *cache_unsaved_keys(Cache *cache)
+static gboolean has_part_in(const Block *block, PartState state)
+{
+    for (guint i = 0; i < block->n_parts; i++)
+        if (block->parts[i].state == state)
+            return TRUE;
+    return FALSE;
+}
+
+GArray *cache_unsaved_keys(Cache *cache, PartState state)
 {
     GArray *keys = g_array_new(FALSE, FALSE, sizeof(BlockKey));
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
@@ -371,24 +396,27 @@ GArray *cache_unsaved_keys(Cache *cache)
             const Chunk *chunk = link->data;
             for (Block *block = chunk->unsaved ? chunk->blocks : NULL; block;
                  block = block->next_in_chunk)
-                if (block->unsaved)
+                if (has_part_in(block, state))
                     g_array_append_val(keys, block->key);
         }
     }
     return keys;
 }
 
-Block *cache_take_unsaved(Cache *cache, const BlockKey *key)
+Block *cache_take_unsaved(Cache *cache, const BlockKey *key, PartState state, guint8 **parts)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
     Block *block = g_hash_table_lookup(cache->blocks, key);
-    while (block && !block->unsaved)
+    while (block && !has_part_in(block, state))
         block = block->next_with_key;
     if (!block)
         return NULL;
-    block->unsaved = FALSE;
-    block->chunk->unsaved -= payload(block);
-    cache->unsaved -= payload(block);
+    *parts = g_new0(guint8, block->n_parts);
+    for (guint i = 0; i < block->n_parts; i++) {
+        (*parts)[i] = block->parts[i].state == state;
+        if ((*parts)[i])
+            set_state(cache, block, i, state == PART_SPARE ? PART_OFFERED : PART_SAVED);
+    }
     pin(cache, block->chunk);
     return block;
 }

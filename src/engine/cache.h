@@ -28,8 +28,10 @@ typedef struct {
     gsize used;
     gsize peak;
     gsize in_blocks;
-    gsize unsaved;
-    gboolean starved; /* someone waits for unsaved blocks to be saved */
+    gsize unsaved;          /* parts */
+    guint64 turnover;       /* the bytes of all blocks that were ever published unsaved */
+    gboolean holds_unsaved; /* see cache_hold_unsaved() */
+    gboolean starved;       /* someone waits for unsaved blocks to be saved */
 } CacheUsage;
 
 Cache *cache_new(gsize limit);
@@ -46,8 +48,11 @@ void cache_charge(Cache *cache, gssize bytes);
 Block *cache_allocate(Cache *cache, const BlockKey *key, const BlockShape *shape, Shelf shelf,
                       Room room, GError **error);
 
-/* Lets others find the block, which stays pinned. unsaved marks it for the disk cache. */
-void cache_publish(Cache *cache, Block *block, gboolean unsaved);
+/* Lets others find the block, which stays pinned. Its parts begin in this state. */
+void cache_publish(Cache *cache, Block *block, PartState state);
+
+/* Of the parts whose flag is set, those that are not saved become wanted. The block is pinned. */
+void cache_want(Cache *cache, Block *block, const guint8 *parts);
 
 /* A pinned block that covers these parts, or NULL. This counts as a use. */
 Block *cache_find(Cache *cache, const BlockKey *key, const guint8 *parts, guint n_parts);
@@ -62,11 +67,12 @@ Block *cache_add_index(Cache *cache, const BlockKey *key, const void *bytes, gui
 void cache_pin(Cache *cache, Block *block);
 void cache_release(Cache *cache, Block *block);
 
-/* The BlockKey of each unsaved block. */
-GArray *cache_unsaved_keys(Cache *cache);
+/* The BlockKey of each block that has parts in this state. */
+GArray *cache_unsaved_keys(Cache *cache, PartState state);
 
-/* An unsaved block of this key, pinned and from now on counted as saved; or NULL. */
-Block *cache_take_unsaved(Cache *cache, const BlockKey *key);
+/* Such a block, pinned; or NULL. Those parts are no longer unsaved, and *parts gets a flag for
+ * each part that says whether it is one of them, for g_free(). */
+Block *cache_take_unsaved(Cache *cache, const BlockKey *key, PartState state, guint8 **parts);
 
 /* From now on no unsaved block is evicted: ROOM_REQUIRED waits until it is taken. */
 void cache_hold_unsaved(Cache *cache);

@@ -94,9 +94,16 @@ guint32 disk_entry_length(const DiskEntry *entry, guint part)
     return entry->parts[part].stored.length;
 }
 
+void disk_entry_note_use(DiskEntry *entry, guint part)
+{
+    if (disk_entry_has(entry, part))
+        disk_shelf_note_use(entry->disk->shelf, entry->parts[part].segment);
+}
+
 gboolean disk_entry_read(DiskEntry *entry, guint part, guint8 *bytes)
 {
     const Location *at = &entry->parts[part];
+    disk_entry_note_use(entry, part);
     return at->segment && disk_shelf_read_part(entry->disk->shelf, at->segment, at->row,
                                                &at->stored, at->position, bytes);
 }

@@ -33,7 +33,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Disk, disk_free)
 /* Whether it stores this kind: a default directory on a network filesystem takes no columns. */
 gboolean disk_takes(Disk *disk, DiskKind kind);
 
-/* Whether an entry has been skipped for lack of room. */
+/* Whether an entry has been skipped for lack of room, other than a spare one. */
 gboolean disk_has_skipped(Disk *disk);
 
 /* Calls found for each sound DISK_INDEX entry of the source. Those have one part. */
@@ -60,6 +60,10 @@ gboolean disk_entry_read(DiskEntry *entry, guint part, guint8 *bytes);
 typedef struct DiskWriter DiskWriter;
 
 DiskWriter *disk_writer_new(Disk *disk, const Digest *source, DiskKind kind);
+
+/* Says, before the first entry, that nobody has asked for these columns. They count as last used an
+ * hour ago: so they displace nothing that was used since, and go before it. */
+void disk_writer_set_spare(DiskWriter *writer);
 
 /* The bytes are written or copied before this returns. A failure shows at the end. An entry that
  * the cache holds already, or that the size limit has no room for, is skipped. */

@@ -18,6 +18,9 @@ DiskEntry *disk_entry_gather(Disk *disk, const GPtrArray *segments, DiskKey key,
 
 gboolean disk_entry_has(const DiskEntry *entry, guint part);
 
+/* Defers the eviction of a part, if it is present. */
+void disk_entry_note_use(DiskEntry *entry, guint part);
+
 /* The part's bytes for g_free(), never NULL for an empty one; NULL if it is absent or damaged. */
 guint8 *disk_entry_dup(DiskEntry *entry, guint part);
 

@@ -221,20 +221,24 @@ static OpenFile *add_open_file(DiskShelf *shelf, DiskSegment *segment)
     return file;
 }
 
-/* Eviction goes by mtime, since atime is often not kept. */
-static OpenFile *use(DiskShelf *shelf, DiskSegment *segment)
+static OpenFile *open_segment(DiskShelf *shelf, DiskSegment *segment)
 {
     if (g_atomic_int_get(&segment->gone))
         return NULL;
     OpenFile *file = find_open_file(shelf, &segment->file);
-    if (!file)
-        file = add_open_file(shelf, segment);
+    return file ? file : add_open_file(shelf, segment);
+}
+
+/* Eviction goes by mtime, since atime is often not kept. */
+void disk_shelf_note_use(DiskShelf *shelf, DiskSegment *segment)
+{
     gint second = (gint)(g_get_monotonic_time() / G_USEC_PER_SEC);
-    if (file && g_atomic_int_get(&segment->touched) != second) {
-        g_atomic_int_set(&segment->touched, second);
+    if (g_atomic_int_get(&segment->touched) == second)
+        return;
+    g_atomic_int_set(&segment->touched, second);
+    g_autoptr(OpenFile) file = open_segment(shelf, segment);
+    if (file)
         futimens(file->fd, NULL);
-    }
-    return file;
 }
 
 static gboolean judge(DiskShelf *shelf, DiskSegment *segment, DiskVerdict verdict)
@@ -251,14 +255,14 @@ static gboolean judge(DiskShelf *shelf, DiskSegment *segment, DiskVerdict verdic
 gboolean disk_shelf_read_header(DiskShelf *shelf, DiskSegment *segment, const DiskRow *row,
                                 DiskStored *stored)
 {
-    g_autoptr(OpenFile) file = use(shelf, segment);
+    g_autoptr(OpenFile) file = open_segment(shelf, segment);
     return file && judge(shelf, segment, disk_segment_read_header(segment, file->fd, row, stored));
 }
 
 gboolean disk_shelf_read_part(DiskShelf *shelf, DiskSegment *segment, const DiskRow *row,
                               const DiskStored *stored, guint64 position, guint8 *bytes)
 {
-    g_autoptr(OpenFile) file = use(shelf, segment);
+    g_autoptr(OpenFile) file = open_segment(shelf, segment);
     return file && judge(shelf, segment,
                          disk_segment_read_part(segment, file->fd, row, stored, position, bytes));
 }

@@ -15,7 +15,10 @@ GPtrArray *disk_shelf_segments(DiskShelf *shelf, const Digest *source, DiskKind 
 /* Makes the next disk_shelf_segments() look at the directory. */
 void disk_shelf_doubt(DiskShelf *shelf, const Digest *source, DiskKind kind);
 
-/* These two note the segment's use on disk, and remove it if it is damaged. */
+/* Notes on disk that the segment is in use, which defers its eviction. */
+void disk_shelf_note_use(DiskShelf *shelf, DiskSegment *segment);
+
+/* These two remove the segment if it is damaged. */
 gboolean disk_shelf_read_header(DiskShelf *shelf, DiskSegment *segment, const DiskRow *row,
                                 DiskStored *stored);
 gboolean disk_shelf_read_part(DiskShelf *shelf, DiskSegment *segment, const DiskRow *row,

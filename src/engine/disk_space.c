@@ -27,6 +27,7 @@ struct DiskSpace {
     guint64 fixed;    /* in other daemons' temporaries, and in files that could not be removed */
     guint64 claimed_since_scan;
     gint64 next_scan;
+    gboolean crowded; /* the last scan found too little that spare columns may displace */
 };
 
 DiskSpace *disk_space_new(const char *directory, guint64 limit)
@@ -96,15 +97,17 @@ static GArray *scan(DiskSpace *space)
             space->bytes[file->file.kind] += footprint(file);
     }
     space->claimed_since_scan = 0;
+    space->crowded = FALSE;
     space->next_scan = g_get_monotonic_time() + RESCAN_AFTER_US;
     return files;
 }
 
-static void evict(DiskSpace *space, const GArray *files, DiskKind kind, guint64 down_to)
+static void evict(DiskSpace *space, const GArray *files, DiskKind kind, guint64 down_to,
+                  gint64 used_before)
 {
     for (guint i = 0; i < files->len && total(space) > down_to; i++) {
         const DiskFileStat *file = &g_array_index(files, DiskFileStat, i);
-        if (file->file.temporary || file->file.kind != kind)
+        if (file->file.temporary || file->file.kind != kind || file->used >= used_before)
             continue;
         space->bytes[kind] -= footprint(file);
         if (!disk_place_remove(space->directory, &file->file))
@@ -119,7 +122,7 @@ static gboolean can_fit(const DiskSpace *space, DiskKind kind, guint64 bytes)
     return space->claimed + space->fixed + indexes + bytes <= space->limit;
 }
 
-static void make_room(DiskSpace *space, DiskKind kind, guint64 bytes)
+static void make_room(DiskSpace *space, DiskKind kind, gboolean spare, guint64 bytes)
 {
     g_autoptr(GArray) files = scan(space);
     if (!can_fit(space, kind, bytes))
@@ -127,18 +130,22 @@ static void make_room(DiskSpace *space, DiskKind kind, guint64 bytes)
     guint64 enough = space->limit - bytes;
     guint64 ample = enough - MIN(enough, space->limit / SLACK_SHARE);
     if (total(space) > enough)
-        evict(space, files, DISK_COLUMNS, ample);
-    if (total(space) > enough)
-        evict(space, files, DISK_INDEX, ample);
+        evict(space, files, DISK_COLUMNS, ample,
+              spare ? g_get_real_time() - DISK_SPARE_AGE_US : G_MAXINT64);
+    if (spare)
+        space->crowded = total(space) > enough;
+    else if (total(space) > enough)
+        evict(space, files, DISK_INDEX, ample, G_MAXINT64);
 }
 
-gboolean disk_space_claim(DiskSpace *space, DiskKind kind, guint64 bytes)
+gboolean disk_space_claim(DiskSpace *space, DiskKind kind, gboolean spare, guint64 bytes)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&space->lock);
+    gboolean may_evict = can_fit(space, kind, bytes) && !(spare && space->crowded);
     if (g_get_monotonic_time() >= space->next_scan ||
         space->claimed_since_scan > space->limit / RESCAN_SHARE ||
-        (total(space) + bytes > space->limit && can_fit(space, kind, bytes)))
-        make_room(space, kind, bytes);
+        (total(space) + bytes > space->limit && may_evict))
+        make_room(space, kind, spare, bytes);
     if (total(space) + bytes > space->limit)
         return FALSE;
     space->claimed += bytes;

@@ -3,6 +3,7 @@
  * Nothing is locked or synced. A segment is named by its content, so daemons that write the same
  * one leave one copy, and what a crash tears fails its checksums. */
 #include <errno.h>
+#include <sys/stat.h>
 
 #include "engine/disk_private.h"
 
@@ -13,6 +14,7 @@
 struct DiskWriter {
     Disk *disk;
     DiskKind kind;
+    gboolean spare;
     DiskFile temporary;
     GPtrArray *held; /* the segments whose parts need not be written again */
     guint64 claimed; /* 0 until the file is begun */
@@ -48,6 +50,11 @@ DiskWriter *disk_writer_new(Disk *disk, const Digest *source, DiskKind kind)
     return writer_new(disk, source, kind, current_segments(disk, source, kind));
 }
 
+void disk_writer_set_spare(DiskWriter *writer)
+{
+    writer->spare = TRUE;
+}
+
 /* Returns FALSE if there was no room. */
 static gboolean append(DiskWriter *writer, DiskKey key, const DiskPart *parts, guint n_parts)
 {
@@ -57,8 +64,9 @@ static gboolean append(DiskWriter *writer, DiskKey key, const DiskPart *parts, g
     gboolean first = writer->claimed == 0;
     if (first)
         cost += DISK_FILE_OVERHEAD;
-    if (!disk_space_claim(writer->disk->space, writer->kind, cost)) {
-        g_atomic_int_set(&writer->disk->skipped, TRUE);
+    if (!disk_space_claim(writer->disk->space, writer->kind, writer->spare, cost)) {
+        if (!writer->spare)
+            g_atomic_int_set(&writer->disk->skipped, TRUE);
         return FALSE;
     }
     writer->claimed += cost;
@@ -81,10 +89,21 @@ void disk_writer_add(DiskWriter *writer, DiskKey key, const DiskPart *parts, gui
         return;
     g_autoptr(DiskEntry) held = disk_entry_gather(writer->disk, writer->held, key, n_parts);
     g_autofree DiskPart *lacking = g_new0(DiskPart, n_parts);
-    for (guint i = 0; i < n_parts; i++)
+    for (guint i = 0; i < n_parts; i++) {
         if (!disk_entry_has(held, i))
             lacking[i] = parts[i];
+        else if (parts[i].bytes && !writer->spare)
+            disk_entry_note_use(held, i);
+    }
     append(writer, key, lacking, n_parts);
+}
+
+static void backdate(const Disk *disk, const DiskFile *file)
+{
+    g_auto(DiskFd) fd = disk_place_open(disk->directory, file);
+    struct timespec then = {.tv_sec = (g_get_real_time() - DISK_SPARE_AGE_US) / G_USEC_PER_SEC};
+    if (fd >= 0)
+        futimens(fd, (struct timespec[]){then, then});
 }
 
 /* Whether there is a new segment. A temporary file that has vanished counts as evicted. */
@@ -102,6 +121,8 @@ static gboolean publish(DiskWriter *writer)
         }
         if (!published)
             disk_place_remove(disk->directory, &writer->temporary);
+        else if (writer->spare)
+            backdate(disk, &draft->file);
     }
     disk_space_settle(disk->space, writer->kind, writer->claimed, published);
     return published;
@@ -164,7 +185,7 @@ gboolean disk_writer_finish(DiskWriter *writer, guint64 *written, GError **error
         *written += writer->draft.size;
         merge_small_segments(disk, &writer->temporary.source, writer->kind);
     }
-    disk_space_claim(disk->space, writer->kind, 0);
+    disk_space_claim(disk->space, writer->kind, FALSE, 0);
     disk_shelf_close_files(disk->shelf);
 
     int failure = writer->draft.failure;

@@ -45,6 +45,14 @@ static gboolean fill_columns(const Harvest *harvest, const HipoSchema *bank, Blo
                                (guint32 *)block_part(block, 0), columns, error);
 }
 
+static PartState first_state(const Harvest *harvest, const Keep *keep)
+{
+    const File *file = harvest->file;
+    if (!file->engine->disk || keep->shelf != SHELF_KEPT)
+        return PART_SAVED;
+    return g_ptr_array_find(file->dictionary->kept, keep->bank, NULL) ? PART_WANTED : PART_SPARE;
+}
+
 static gboolean extract(const Harvest *harvest, const Keep *keep, Block **result, GError **error)
 {
     Engine *engine = harvest->file->engine;
@@ -69,7 +77,7 @@ static gboolean extract(const Harvest *harvest, const Keep *keep, Block **result
         cache_release(engine->cache, block);
         return FALSE;
     }
-    cache_publish(engine->cache, block, engine->disk && keep->shelf == SHELF_KEPT);
+    cache_publish(engine->cache, block, first_state(harvest, keep));
     *result = block;
     return TRUE;
 }
@@ -77,7 +85,7 @@ static gboolean extract(const Harvest *harvest, const Keep *keep, Block **result
 static gboolean keep_columns(const Harvest *harvest, const Keep *keep, GError **error)
 {
     Block *block = NULL;
-    if (keep->bank && !extract(harvest, keep, &block, error))
+    if (!extract(harvest, keep, &block, error))
         return FALSE;
     if (block)
         cache_release(harvest->file->engine->cache, block);
@@ -128,9 +136,19 @@ static Block *tally(const Harvest *harvest, const BlockKey *key, GError **error)
 gboolean harvest_answer(const Harvest *harvest, const Want *want, const Plan *plan, Block **answer,
                         GError **error)
 {
-    if (!item_is_index(want->key.item))
-        return extract(harvest, &plan->asked, answer, error);
-    *answer = keep_columns(harvest, &plan->asked, error) ? tally(harvest, &want->key, error) : NULL;
+    Cache *cache = harvest->file->engine->cache;
+    Block *columns = NULL;
+    if (plan->asked.bank && !extract(harvest, &plan->asked, &columns, error))
+        return FALSE;
+    if (columns)
+        cache_want(cache, columns, want->ask->parts);
+    if (!item_is_index(want->key.item)) {
+        *answer = columns;
+        return TRUE;
+    }
+    if (columns)
+        cache_release(cache, columns);
+    *answer = tally(harvest, &want->key, error);
     return *answer != NULL;
 }
 

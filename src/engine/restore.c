@@ -65,7 +65,7 @@ gboolean restore_columns(const Want *want, Block **answer)
         cache_release(engine->cache, block);
         return FALSE;
     }
-    cache_publish(engine->cache, block, FALSE);
+    cache_publish(engine->cache, block, PART_SAVED);
     ENGINE_COUNT(engine, disk_hits, 1);
     *answer = block;
     return TRUE;

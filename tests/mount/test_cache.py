@@ -145,11 +145,11 @@ def test_daemons_fill_one_cache_at_once(mount, source, cache):
 
 
 def test_the_size_limit_holds_and_spares_indexes_and_strangers(mount, tmp_path, cache):
-    sources = [write(tmp_path / f"data/{i}.hipo", large_file(2, i, 200)) for i in range(5)]
+    sources = write_run(tmp_path, 5)
     cache.mkdir()
     (cache / "notes.columns").write_text("mine")
     for source in sources:
-        visit(mount, source, "cache_size=1M", cache_dir=cache)
+        visit(mount, source, "cache_size=1M", f"keep={PARTICLE}", cache_dir=cache)
         assert size_of(cache) <= 1 << 20
     assert (cache / "notes.columns").read_text() == "mine"
 
@@ -159,6 +159,50 @@ def test_the_size_limit_holds_and_spares_indexes_and_strangers(mount, tmp_path, 
     assert oldest.stats()["passes"] == 0
     check(oldest, sources[0])
     assert oldest.stats()["records_read"] > 0
+
+
+def write_run(tmp_path, files):
+    """Each file has about 350 kB of REC::Particle."""
+    return [write(tmp_path / f"data/{i}.hipo", large_file(2, i, 200)) for i in range(files)]
+
+
+def scan(mounted, sources, *names):
+    """Checks the columns file by file. Returns how many data records the mount has read."""
+    for source in sources:
+        for name in names:
+            check(mounted / source.path.name, source, name=name)
+    return mounted.stats()["records_read"]
+
+
+def test_the_rest_of_a_bank_never_displaces_the_columns_that_were_read(mount, tmp_path, cache):
+    sources = write_run(tmp_path, 8)
+    for records in (sum(len(source.records) for source in sources), 0, 0):
+        with mount(tmp_path / "data", "cache_size=2M", cache_dir=cache) as mounted:
+            assert scan(mounted, sources, "px", "py") == records
+    with mount(tmp_path / "data", "cache_size=2M", cache_dir=cache) as mounted:
+        assert scan(mounted, sources, "pz") > 0
+
+
+def test_a_column_that_found_no_room_is_saved_once_it_is_read(mount, tmp_path, cache):
+    *others, source = write_run(tmp_path, 3)
+    for other in others:
+        visit(mount, other, "cache_size=850K", f"keep={PARTICLE}", cache_dir=cache)
+    with mount(source, "cache_size=850K", cache_dir=cache) as mounted:
+        check(mounted, source)
+        wait_until(lambda: len(files_in(cache, "*.index")) == 3, "the first save")
+        check(mounted, source, name="py")
+    assert visit(mount, source, name="py", cache_dir=cache) == 0
+
+
+@pytest.mark.parametrize(("size", "name"), [("8M", "px"), ("100M", "py")])
+def test_a_long_scan_is_saved_before_the_memory_drops_it(mount, shim, tmp_path, cache, size, name):
+    """The rest of the bank is saved too if the cache can hold more than the memory."""
+    sources = write_run(tmp_path, 24)
+    options = ["memory=8M", f"cache_size={size}"]
+    shim.delay(tmp_path / "data", 0.02)
+    with mount(tmp_path / "data", *options, cache_dir=cache, shim=shim) as mounted:
+        scan(mounted, sources, "px")
+    assert scan(mount(tmp_path / "data", *options, cache_dir=cache), sources, name) == 0
 
 
 def flip_a_byte(path, pick):

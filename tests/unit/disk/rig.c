@@ -111,6 +111,8 @@ guint64 rig_write(Disk *disk, Batch batch)
 {
     Digest source = rig_source(batch.source);
     DiskWriter *writer = disk_writer_new(disk, &source, batch.kind);
+    if (batch.spare)
+        disk_writer_set_spare(writer);
     rig_add(writer, batch);
     guint64 written = 0;
     GError *error = NULL;

@@ -37,6 +37,7 @@ typedef struct {
     guint32 end;
     guint mask;
     guint32 length;
+    gboolean spare;
 } Batch;
 
 Batch rig_columns(guint source, guint32 records, guint mask, guint32 length);

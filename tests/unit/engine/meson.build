@@ -7,3 +7,6 @@ foreach name : ['datasets', 'tables']
     env: {'PYTHONPATH': meson.project_source_root() / 'tests'},
     timeout: 120)
 endforeach
+
+test('engine-workers',
+  executable('test_workers', 'test_workers.c', dependencies: [cmocka, engine_dep]))
