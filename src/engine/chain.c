@@ -6,6 +6,7 @@
 #include "engine/parts.h"
 #include "engine/registry.h"
 #include "engine/union.h"
+#include "hipo/error.h"
 
 #define MAX_OPENERS 16
 
@@ -24,7 +25,7 @@ typedef struct {
 static gboolean can_be_left_out(const Chain *chain, const GError *error)
 {
     return chain->engine->options.salvage &&
-           (error_is_damage(error) || g_error_matches(error, SOURCE_ERROR, ENOENT) ||
+           (hipo_error_is_damage(error) || g_error_matches(error, SOURCE_ERROR, ENOENT) ||
             g_error_matches(error, SOURCE_ERROR, ELOOP));
 }
 

@@ -34,7 +34,6 @@ typedef struct {
 typedef struct {
     const char *path;               /* in the store */
     const char *name;               /* the last part of that path, or of SOURCE */
-    const Digest *version;          /* in the store */
     const HipoFile *outline;        /* NULL for a file that salvage left out whole */
     const GPtrArray *schema_faults; /* messages, or NULL as above */
     guint64 events;                 /* in this dataset */

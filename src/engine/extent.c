@@ -104,7 +104,7 @@ static Extent *extent_new(const Extent *like, GArray *slices, GArray *files)
 
 static DatasetFile describe(const Member *member)
 {
-    DatasetFile file = {.path = member->path, .name = member->name, .version = &member->version};
+    DatasetFile file = {.path = member->path, .name = member->name};
     if (member->file) {
         file.outline = member->file->outline;
         file.schema_faults = hipo_dictionary_faults(member->file->dictionary->banks);

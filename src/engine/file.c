@@ -106,7 +106,7 @@ static gboolean read_outline(File *file, Cancel *cancel, GError **error)
     file->outline = hipo_file_read(read_for_outline, &opening, file->stat.size,
                                    pool_limit(engine->scratch), &failure);
     /* What looks like damage may be a mix of two versions. */
-    if ((!failure || error_is_damage(failure)) &&
+    if ((!failure || hipo_error_is_damage(failure)) &&
         !store_confirm(engine->store, &file->stat, cancel, error))
         return FALSE;
     if (!file->outline) {
@@ -168,16 +168,11 @@ void file_unref(File *file)
     g_free(file);
 }
 
-gboolean error_is_damage(const GError *error)
-{
-    return error->domain == HIPO_ERROR && error->code != HIPO_ERROR_MEMORY;
-}
-
 void file_record_failed(File *file, guint32 record, GError **error)
 {
     g_prefix_error(error, "%s: record %u at byte %" G_GUINT64_FORMAT ": ", file->name, record,
                    file_record(file, record)->position);
-    if (!error_is_damage(*error))
+    if (!hipo_error_is_damage(*error))
         return;
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&file->lock);

@@ -47,9 +47,6 @@ gboolean file_read(File *file, guint64 position, gsize length, guint8 *bytes, Ca
 /* Makes the message say where it happened, and remembers damage. */
 void file_record_failed(File *file, guint32 record, GError **error);
 
-/* Whether the error is about the bytes of a file, so that trying again cannot help. */
-gboolean error_is_damage(const GError *error);
-
 gboolean file_has_damage(File *file);
 
 /* Fails if the record is known to be damaged. */

@@ -5,6 +5,7 @@
 #include "engine/parts.h"
 #include "engine/restore.h"
 #include "engine/stream.h"
+#include "hipo/error.h"
 
 typedef struct {
     EnginePass progress;
@@ -94,7 +95,7 @@ static gboolean step(Pass *pass, Stream *stream, gsize slice, const PassVisitor 
     Block *block = stream_get(stream, ask, slice, cancel, &failure);
     if (block)
         return hand_over(pass->extent, slice, block, visitor, error);
-    if (!visitor->skip || !error_is_damage(failure)) {
+    if (!visitor->skip || !hipo_error_is_damage(failure)) {
         g_propagate_error(error, g_steal_pointer(&failure));
         return FALSE;
     }

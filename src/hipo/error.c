@@ -6,6 +6,11 @@ GQuark hipo_error_quark(void)
     return g_quark_from_static_string("hipo-error");
 }
 
+gboolean hipo_error_is_damage(const GError *error)
+{
+    return error->domain == HIPO_ERROR && error->code != HIPO_ERROR_MEMORY;
+}
+
 void hipo_error_set_hipo3(GError **error, const char *sign)
 {
     g_set_error(error, HIPO_ERROR, HIPO_ERROR_UNSUPPORTED,

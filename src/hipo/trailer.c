@@ -32,12 +32,6 @@ typedef struct {
     gboolean has_bank;
 } Search;
 
-/* Whether the bytes are at fault, and not the store or the memory limit. */
-static gboolean is_damage(const GError *error)
-{
-    return error->domain == HIPO_ERROR && error->code != HIPO_ERROR_MEMORY;
-}
-
 static gboolean pass_on(GError **error, GError **fault)
 {
     g_propagate_error(error, g_steal_pointer(fault));
@@ -137,7 +131,7 @@ static gboolean probe_header(Search *search, guint64 position, gboolean *found, 
     g_autoptr(GError) fault = NULL;
     HipoHeader header;
     *found = hipo_input_header(search->input, position, &header, &fault);
-    return *found || is_damage(fault) || pass_on(error, &fault);
+    return *found || hipo_error_is_damage(fault) || pass_on(error, &fault);
 }
 
 static gboolean spot_trailer_bank(const HipoNode *node, gpointer found,
@@ -168,7 +162,7 @@ static gboolean probe_trailer(Search *search, guint64 position, const HipoHeader
     }
     g_autoptr(GError) fault = NULL;
     if (hipo_input_visit(search->input, position, header, spot_trailer_bank, found, &fault) ||
-        is_damage(fault))
+        hipo_error_is_damage(fault))
         return TRUE;
     if (fault->domain == HIPO_ERROR)
         g_prefix_error(&fault, "the record at byte %" U64 ": ", position);
@@ -217,7 +211,7 @@ static gboolean walk_headers(Search *search, GError **error)
             return TRUE;
         }
         if (!walk_header(search, position, &header, &fault)) {
-            if (!is_damage(fault))
+            if (!hipo_error_is_damage(fault))
                 return pass_on(error, &fault);
             set_cut(search, position,
                     g_strdup_printf("record %u at byte %" U64 ": %s", file->records->len, position,
