@@ -122,6 +122,19 @@ static int by_start(gconstpointer a, gconstpointer b)
     return (left > right) - (left < right);
 }
 
+/* Removes the ranges that are in fetched, a map from start to length, and adds the others to it. */
+static void drop_fetched(GArray *ranges, GHashTable *fetched)
+{
+    for (guint i = ranges->len; i-- > 0;) {
+        const HipoRange *range = &g_array_index(ranges, HipoRange, i);
+        gpointer start = GUINT_TO_POINTER(range->start);
+        if (GPOINTER_TO_UINT(g_hash_table_lookup(fetched, start)) >= range->length)
+            g_array_remove_index_fast(ranges, i);
+        else
+            g_hash_table_insert(fetched, start, GUINT_TO_POINTER(range->length));
+    }
+}
+
 static gboolean read_ranges(Visit *visit, GArray *ranges, GError **error)
 {
     gsize gap = store_is_remote(engine_of(visit)->store) ? REMOTE_GAP : LOCAL_GAP;
@@ -197,13 +210,14 @@ static void inflate_streams(Worker *worker, gpointer data)
     step->ok = scratch && carry_out(step->visit, step->plans, worker, scratch->bytes, step->error);
 }
 
-static gboolean serve_streams(Visit *visit, GError **error)
+static gboolean serve_streams(Visit *visit, GHashTable *fetched, GError **error)
 {
     g_autoptr(GPtrArray) plans = make_plans(visit);
     g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(HipoRange));
     HipoNeeds needs = {.ranges = ranges};
     for (guint i = 0; i < plans->len; i++)
         harvest_needs(visit->record, visit->wants->pdata[i], plans->pdata[i], &needs);
+    drop_fetched(ranges, fetched);
     return read_ranges(visit, ranges, error) &&
            take_step(inflate_streams,
                      (Step){visit, error, .plans = plans, .scratch_size = needs.scratch_size});
@@ -223,8 +237,10 @@ static gboolean serve_split(Visit *visit, GError **error)
                   &engine->stopping, error);
     gboolean ok =
         directory && take_step(open_directory, (Step){visit, error, .directory = directory->bytes});
+    /* Wants that come meanwhile are mostly for the same streams. */
+    g_autoptr(GHashTable) fetched = g_hash_table_new(NULL, NULL);
     while (ok && visit->wants)
-        ok = serve_streams(visit, error);
+        ok = serve_streams(visit, fetched, error);
     return ok;
 }
 

@@ -53,7 +53,8 @@ typedef struct HipoRecord HipoRecord;
 
 /* Parses the header and checks it against the row and the limits. bytes has room for row->length
  * and the slack, is not aligned, and holds at least the first HIPO_RECORD_PEEK bytes, or all if
- * they are fewer. The record may overwrite its own bytes. Bytes and dictionary must outlive it. */
+ * they are fewer. A whole record may overwrite its own bytes; a split one does not. Bytes and
+ * dictionary must outlive the record. */
 HipoRecord *hipo_record_new(guint8 *bytes, const HipoRecordRow *row, gboolean big_endian,
                             const HipoDictionary *dictionary, GError **error);
 void hipo_record_free(HipoRecord *record);

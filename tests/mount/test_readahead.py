@@ -220,3 +220,17 @@ def test_a_split_layout_costs_its_directories_and_the_asked_streams(
     assert total(shim.reads()) < 0.03 * source.size
     check(mounted, source)
     assert total(shim.reads()) < share * source.size
+
+
+@pytest.mark.parametrize("compression", [9, 10])
+def test_those_who_join_a_split_record_cause_no_stream_to_be_read_again(
+    watched, shim, tmp_path, compression
+):
+    source = write(tmp_path / "run.hipo", large_file(24, record_kb=3000, compression=compression))
+    mounted = watched(source)
+    (mounted / "REC_Particle/_offsets").read_bytes()
+    shim.forget()
+    # The reader catches up with its readahead, and asks for records whose streams are under way.
+    shim.delay(source, 0.05)
+    check(mounted, source)
+    assert_no_byte_twice(shim.reads())
