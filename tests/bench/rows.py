@@ -212,9 +212,9 @@ def _tenfold(
     drop: Sequence[Path] = [*others, *files] if cold else [*others]
     single, _, *results = session.compare(
         f"{work}, {'from disk' if cold else 'page-cached'}",
-        Hipofs("hipofs, one file", session.first, "one", SLOW_RUNS, drop if cold else ()),
+        Hipofs("hipofs, one file", session.first, "one", drop=drop if cold else ()),
         Oxihipo("oxihipo", source, "", 1, drop, partial(client.oxihipo_columns, files=files)),
-        *(Hipofs(label, source, "", SLOW_RUNS, drop, job) for label, job in jobs),
+        *(Hipofs(label, source, drop=drop, job=job) for label, job in jobs),
     )
     for result in results:
         label = result.trial.label
