@@ -4,6 +4,9 @@
 #include <glib.h>
 #include <string.h>
 
+/* The locality for __builtin_prefetch that fills the second-level cache and spares the first. */
+#define HIPO_TO_L2 2
+
 static inline guint16 hipo_load16(const guint8 *bytes)
 {
     guint16 value;

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "hipo/bytes.h"
+
 #define BATCH_COLUMNS 32 /* written side by side; more would crowd each other out of the cache */
 #define PREFETCH_EVENTS 8
 #define PREFETCH_BYTES 512
@@ -31,14 +33,15 @@ static inline void copy_run(guint8 *to, const guint8 *from, gsize length)
     } while (done < length);
 }
 
-static inline void prefetch_event(const HipoPayloads *payloads, guint32 event, gsize start,
-                                  gsize span)
+/* GCC takes a function that only prefetches for one without effect, and drops calls to it. */
+__attribute__((always_inline)) static inline void
+prefetch_event(const HipoPayloads *payloads, guint32 event, gsize start, gsize span)
 {
     gsize rows = payloads->offsets[event + 1] - payloads->offsets[event];
     const guint8 *first = payloads->base + payloads->positions[event] + rows * start;
     gsize length = MIN(rows * span, PREFETCH_BYTES);
     for (gsize done = 0; done < length; done += CACHE_LINE)
-        __builtin_prefetch(first + done);
+        __builtin_prefetch(first + done, 0, HIPO_TO_L2);
 }
 
 static void gather_batch(HipoPayloads payloads, gsize row_width, const Target *targets, guint count)
