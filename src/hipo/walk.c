@@ -152,7 +152,9 @@ static gboolean walk_lanes(Walk *walk, GError **error)
             if (G_UNLIKELY(next > cursor.end))
                 return HIPO_DAMAGED(error, "event %u: a node runs %u bytes past the event's end",
                                     walk->first + cursor.lane, next - cursor.end);
+            /* A header can lie across two cache lines. */
             __builtin_prefetch(data + next, 1);
+            __builtin_prefetch(data + next + HIPO_NODE_HEADER_BYTES - 1, 1);
             if (G_UNLIKELY(big_endian))
                 swap_node_header(node);
             if (!take_node(walk, &slots, chains, node, cursor, error))
