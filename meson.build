@@ -16,6 +16,12 @@ add_project_arguments(
     '-Wno-missing-field-initializers'),
   language: 'c')
 
+# Skylake and Cascade Lake are slow at jumps that touch a 32-byte boundary. Without padding, the
+# speed of inflating depends on where its loop happens to lie.
+add_project_arguments(
+  cc.get_supported_arguments('-Wa,-mbranches-within-32B-boundaries'),
+  language: 'c')
+
 if host_machine.endian() != 'little'
   error('hipofs needs a little-endian machine')
 endif

@@ -23,7 +23,7 @@ typedef struct {
 
 /* No sequence whose lengths take one further byte at most touches more than this. */
 #define MARGIN 1024
-#define PREFETCH_BYTES 2048
+#define PREFETCH_BYTES 4096
 #define MIN_MATCH 4
 #define GOES_ON (15 + 255)
 
@@ -128,8 +128,8 @@ SSSE3 static Position inflate_bulk(Position done, Position limit)
 {
     const guint8 *start = done.out;
     while (G_LIKELY(done.in < limit.in) && G_LIKELY(done.out < limit.out)) {
-        __builtin_prefetch(done.in + PREFETCH_BYTES);
-        __builtin_prefetch(done.out + PREFETCH_BYTES, 1);
+        __builtin_prefetch(done.in + PREFETCH_BYTES, 0, HIPO_TO_L2);
+        __builtin_prefetch(done.out + PREFETCH_BYTES, 0, HIPO_TO_L2);
         gsize token = *done.in;
         Position at = {done.in + 1, done.out};
         if (G_UNLIKELY(!copy_literals(&at, token, limit) || !copy_match(&at, token, start, limit)))
