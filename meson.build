@@ -1,5 +1,5 @@
 project('hipofs', 'c',
-  version: '0.2.0',
+  version: '0.3.0',
   meson_version: '>= 0.63',
   default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized'])
 
