@@ -58,6 +58,12 @@ static guint32 events_in(const Piece *piece)
     return slice->end - slice->first;
 }
 
+/* The first row of one of the dataset's slices, which that of the next follows. */
+static const guint64 *rows_at(const Table *table, gsize slice)
+{
+    return &table->slice_rows[slice - table->first_slice];
+}
+
 /* Writes count integers of this width: value, value + step, and so on. */
 static guint8 *put_series(guint8 *out, gsize width, guint64 count, gint64 value, gint64 step)
 {
@@ -72,7 +78,7 @@ static guint8 *put_series(guint8 *out, gsize width, guint64 count, gint64 value,
 
 static void put_offsets(const Table *table, const Piece *piece, guint8 *out)
 {
-    gint64 base = (gint64)table->slice_rows[piece->slice];
+    gint64 base = (gint64)(table->rows_before + *rows_at(table, piece->slice));
     if (!piece->offsets) {
         gboolean each = table->bank->id == HIPO_ID_EVENTS;
         put_series(out, sizeof base, piece->count, base + (each ? (gint64)piece->first : 0), each);
@@ -137,7 +143,7 @@ static gboolean read_piece(const Column *column, Piece piece, gsize end_slice, g
                            Cancel *cancel, GError **error)
 {
     Scanner *scanner = column->table->dataset->tools->scanner;
-    const guint64 *rows = &column->table->slice_rows[piece.slice];
+    const guint64 *rows = rows_at(column->table, piece.slice);
     BankPart part = column_part(column->table->bank, column->id);
     if (column->table->bank == origin_schema() && column->id.kind == COLUMN_VALUES)
         return origin_read(column->table->dataset, piece.slice, piece.first, piece.count, out,
@@ -190,23 +196,29 @@ gboolean column_read(Column *column, guint64 first, guint64 count, guint8 *out, 
     const Table *table = column->table;
     Piece piece = {.list = dataset_slices(table->dataset, NULL, NULL, NULL)};
     gboolean by_event = column->id.kind == COLUMN_OFFSETS;
-    const guint64 *starts = by_event ? piece.list->first_events : table->slice_rows;
+    const guint64 *starts =
+        by_event ? piece.list->first_events + table->first_slice : table->slice_rows;
     if (by_event && count > 0 && first + count > table->events) {
         count--;
-        put_series(out + count * sizeof(gint64), sizeof(gint64), 1, (gint64)table->rows, 0);
+        put_series(out + count * sizeof(gint64), sizeof(gint64), 1,
+                   (gint64)(table->rows_before + table->rows), 0);
     }
     if (count == 0)
         return TRUE;
 
-    gsize end_slice = search_part(starts, table->n_slices, first + count - 1) + 1;
+    first += starts[0];
+    gsize end_slice =
+        table->first_slice + search_part(starts, table->n_slices, first + count - 1) + 1;
     for (guint64 done = 0; done < count; done += piece.count) {
         guint64 position = first + done;
-        piece.slice = search_part(starts, table->n_slices, position);
-        piece.first = position - starts[piece.slice];
-        piece.count = MIN(count - done, starts[piece.slice + 1] - position);
+        gsize index = search_part(starts, table->n_slices, position);
+        piece.slice = table->first_slice + index;
+        piece.first = position - starts[index];
+        piece.count = MIN(count - done, starts[index + 1] - position);
         if (!read_piece(column, piece, end_slice, out + done * column->type->width, cancel, error))
             return FALSE;
     }
-    note_habit(column, piece.list, count);
+    if (table->n_slices == piece.list->n_slices)
+        note_habit(column, piece.list, count);
     return TRUE;
 }

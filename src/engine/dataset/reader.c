@@ -2,6 +2,7 @@
 #include "engine/dataset/reader.h"
 
 #include "engine/dataset/dataset_private.h"
+#include "engine/fetch/derive.h"
 #include "engine/scan/readahead.h"
 
 struct Reader {
@@ -14,6 +15,7 @@ struct Reader {
     Request *request;     /* until there is a readahead */
     Readahead *readahead; /* NULL until a table shows that the slices are known */
     GHashTable *columns;  /* a set of Column */
+    GHashTable *restored; /* the members whose stored row counts reader_count() has looked for */
 };
 
 static guint column_hash(gconstpointer pointer)
@@ -45,8 +47,12 @@ Reader *reader_new(Dataset *dataset, uid_t user, ReaderKind kind)
         return reader;
     }
     reader = g_new(Reader, 1);
-    *reader = (Reader){dataset, user, kind, .request = dataset_request(dataset, user),
-                       .columns = g_hash_table_new_full(column_hash, column_equal, g_free, NULL)};
+    *reader = (Reader){dataset,
+                       user,
+                       kind,
+                       .request = dataset_request(dataset, user),
+                       .columns = g_hash_table_new_full(column_hash, column_equal, g_free, NULL),
+                       .restored = g_hash_table_new(NULL, NULL)};
     g_mutex_init(&reader->lock);
     if (kind == READER_SHARED && !has_composites(dataset))
         g_atomic_pointer_set(&dataset->shared_reader, reader);
@@ -62,12 +68,16 @@ void reader_free(Reader *reader)
     g_clear_pointer(&reader->readahead, readahead_free);
     g_clear_pointer(&reader->request, request_free);
     g_hash_table_unref(reader->columns);
+    g_hash_table_unref(reader->restored);
     g_mutex_clear(&reader->lock);
     g_free(reader);
 }
 
-static void start_readahead(Reader *reader)
+static Readahead *readahead_of(Reader *reader)
 {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&reader->lock);
+    if (reader->readahead)
+        return reader->readahead;
     g_autoptr(Request) request = g_steal_pointer(&reader->request);
     reader->readahead = readahead_new(reader->dataset->tools->scanner,
                                       dataset_slices(reader->dataset, NULL, NULL, NULL), request);
@@ -75,27 +85,72 @@ static void start_readahead(Reader *reader)
         readahead_expect_more(reader->readahead);
     if (reader->kind == READER_SHARED)
         readahead_narrow(reader->readahead);
+    return reader->readahead;
+}
+
+/* slice_rows is NULL unless the whole dataset has been counted. */
+static void add_column(Reader *reader, const HipoSchema *bank, ColumnId id,
+                       const guint64 *slice_rows)
+{
+    BankPart part = column_part(bank, id);
+    if (part.bank)
+        readahead_add(readahead_of(reader), part, slice_rows);
+}
+
+void reader_add(Reader *reader, const HipoSchema *bank, ColumnId id)
+{
+    add_column(reader, bank, id, NULL);
+}
+
+void reader_remove(Reader *reader, const HipoSchema *bank, ColumnId id)
+{
+    BankPart part = column_part(bank, id);
+    if (part.bank)
+        readahead_remove(readahead_of(reader), part);
+}
+
+Column reader_column_of(Reader *reader, const Table *table, ColumnId id)
+{
+    gboolean is_whole = table == dataset_recall(reader->dataset, table->bank);
+    if (table->rows > 0)
+        add_column(reader, table->bank, id, is_whole ? table->slice_rows : NULL);
+    return (Column){.type = column_type(table->bank, id),
+                    .rows = id.kind == COLUMN_OFFSETS ? table->events + 1 : table->rows,
+                    .table = table,
+                    .id = id,
+                    .user = reader->user,
+                    .readahead = readahead_of(reader)};
 }
 
 Column *reader_column(Reader *reader, const Table *table, ColumnId id)
 {
-    Column model = {.type = column_type(table->bank, id),
-                    .rows = id.kind == COLUMN_OFFSETS ? table->events + 1 : table->rows,
-                    .table = table,
-                    .id = id,
-                    .user = reader->user};
+    Column model = reader_column_of(reader, table, id);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&reader->lock);
     Column *column = g_hash_table_lookup(reader->columns, &model);
-    if (column)
-        return column;
-
-    if (!reader->readahead)
-        start_readahead(reader);
-    BankPart part = column_part(table->bank, id);
-    if (part.bank && table->rows > 0)
-        readahead_add(reader->readahead, part, table->slice_rows);
-    model.readahead = reader->readahead;
-    column = g_memdup2(&model, sizeof model);
-    g_hash_table_add(reader->columns, column);
+    if (!column)
+        g_hash_table_add(reader->columns, column = g_memdup2(&model, sizeof model));
     return column;
+}
+
+/* Stored counts spare reading the records in which a bank has no rows. */
+static void restore_counts(Reader *reader, gsize slice)
+{
+    const SliceList *list = dataset_slices(reader->dataset, NULL, NULL, NULL);
+    guint32 member = list->slices[slice].member;
+    g_mutex_lock(&reader->lock);
+    gboolean is_new = g_hash_table_add(reader->restored, GUINT_TO_POINTER(member));
+    g_mutex_unlock(&reader->lock);
+    if (is_new)
+        derive_index(reader->dataset->tools->scanner->restorer, slices_file(list, slice),
+                     list->filter, member);
+}
+
+Table *reader_count(Reader *reader, const HipoSchema *bank, gsize first, gsize end, Cancel *cancel,
+                    GError **error)
+{
+    reader_add(reader, bank, (ColumnId){COLUMN_OFFSETS});
+    for (gsize i = first; i < end; i++)
+        restore_counts(reader, i);
+    return table_count_slices(reader->dataset, bank, readahead_of(reader), first, end, cancel,
+                              error);
 }

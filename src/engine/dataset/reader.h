@@ -22,3 +22,19 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reader, reader_free)
 
 /* Adds a column of one of the dataset's tables, unless it has it already. */
 Column *reader_column(Reader *reader, const Table *table, ColumnId id);
+
+/* The rest reads a few slices at a time, with no count of the others. The slices must be known, as
+ * they are after a table_count() of _events, which takes a pass only under a condition or salvage.
+ * Composites need a count. */
+
+/* From now on the column is read ahead, or no longer. Add all that are known before reading any. */
+void reader_add(Reader *reader, const HipoSchema *bank, ColumnId id);
+void reader_remove(Reader *reader, const HipoSchema *bank, ColumnId id);
+
+/* A table of the slices from first up to end, for g_free(). Its rows and events count from 0, but
+ * the values of _entry are the dataset's. This reads those records, and moves the readahead. */
+Table *reader_count(Reader *reader, const HipoSchema *bank, gsize first, gsize end, Cancel *cancel,
+                    GError **error);
+
+/* A column of such a table, or of any other. It is added, and borrows reader and table. */
+Column reader_column_of(Reader *reader, const Table *table, ColumnId id);

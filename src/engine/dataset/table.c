@@ -182,19 +182,33 @@ static gboolean count_rows(Counter *counter, Request *request, Cancel *cancel, G
     return TRUE;
 }
 
-/* A table is one allocation. */
-static const Table *install(const Counter *counter, const guint64 *slice_rows)
+static gsize table_size(gsize n_slices)
 {
-    gsize n_slices = counter->list->n_slices;
-    gsize size = sizeof(Table) + (n_slices + 1) * sizeof *slice_rows;
+    return sizeof(Table) + (n_slices + 1) * sizeof(guint64);
+}
+
+/* A table is one allocation. */
+static Table *table_new(const Counter *counter, gsize first, gsize end, const guint64 *slice_rows)
+{
+    const guint64 *events = counter->list->first_events;
+    gsize size = table_size(end - first);
     Table *table = g_malloc(size);
     *table = (Table){.dataset = counter->dataset,
                      .bank = counter->bank,
-                     .events = counter->list->summary.events,
-                     .rows = slice_rows[n_slices],
-                     .n_slices = n_slices,
+                     .events = events[end] - events[first],
+                     .rows = slice_rows[end - first],
+                     .first_slice = first,
+                     .n_slices = end - first,
                      .slice_rows = memcpy(table + 1, slice_rows, size - sizeof *table)};
-    return dataset_remember(counter->dataset, counter->bank, table, size, g_free);
+    return table;
+}
+
+static const Table *install(const Counter *counter, const guint64 *slice_rows)
+{
+    gsize n_slices = counter->list->n_slices;
+    return dataset_remember(counter->dataset, counter->bank,
+                            table_new(counter, 0, n_slices, slice_rows), table_size(n_slices),
+                            g_free);
 }
 
 /* Without a hint, it uses only what is in memory. */
@@ -236,6 +250,68 @@ const Table *table_count(Dataset *dataset, const HipoSchema *bank, const Request
         return NULL;
     const Table *table = dataset_recall(dataset, bank);
     return table ? table : count(dataset, bank, hint, cancel, error);
+}
+
+static gboolean check_counts(gpointer data, gsize slice, const Block *block, GError **error)
+{
+    const Counter *counter = data;
+    return count_bank(counter, slice, block, counter->bank, &(HipoBankCount){0}, error);
+}
+
+/* Where a file lacks the bank or leaves it in doubt, there are no rows, or there is an error. */
+static gboolean check_no_rows(Counter *counter, gsize slice, Cancel *cancel, GError **error)
+{
+    const Dictionary *dictionary = slices_file(counter->list, slice)->dictionary;
+    if (!own_bank(counter, slice) && hipo_dictionary_faults(dictionary->banks)->len == 0)
+        return TRUE;
+    g_autoptr(Request) request = request_new(counter->dataset->dictionary, BREADTH_NONE);
+    request->index = CONTENT_COUNTS;
+    return pass_visit_one(counter->dataset->tools->scanner, counter->list, slice, request,
+                          &(PassVisitor){.visit = check_counts, .data = counter}, cancel, error);
+}
+
+static gboolean count_slice(Counter *counter, Readahead *readahead, gsize slice, guint64 *rows,
+                            Cancel *cancel, GError **error)
+{
+    const SliceList *list = counter->list;
+    const Slice *events = &list->slices[slice];
+    const HipoSchema *own = own_bank(counter, slice);
+    if (!own || own->ambiguous)
+        return check_no_rows(counter, slice, cancel, error);
+
+    Cache *cache = dataset_cache(counter->dataset);
+    Block *block =
+        request_find_counts_without(cache, slices_file(list, slice), list->filter, events, own);
+    if (!block) {
+        block = readahead_get(readahead, slice, &(BankPart){counter->bank, PART_OFFSETS}, cancel,
+                              error);
+        if (!block)
+            return FALSE;
+        *rows = block_offsets(block)[events->end] - block_offsets(block)[events->first];
+    }
+    cache_release(cache, block);
+    readahead_note_rows(readahead, counter->bank, *rows);
+    return TRUE;
+}
+
+Table *table_count_slices(Dataset *dataset, const HipoSchema *bank, Readahead *readahead,
+                          gsize first, gsize end, Cancel *cancel, GError **error)
+{
+    const SliceList *list = dataset_slices(dataset, NULL, NULL, NULL);
+    Counter counter = {.dataset = dataset, .list = list, .bank = bank};
+    g_autofree guint64 *slice_rows = g_new0(guint64, end - first + 1);
+    for (gsize i = first; i < end; i++) {
+        guint64 rows = 0;
+        if (bank->id == HIPO_ID_EVENTS) {
+            rows = list->slices[i].end - list->slices[i].first;
+        } else {
+            readahead_advance(readahead, i, end);
+            if (!count_slice(&counter, readahead, i, &rows, cancel, error))
+                return NULL;
+        }
+        slice_rows[i - first + 1] = slice_rows[i - first] + rows;
+    }
+    return table_new(&counter, first, end, slice_rows);
 }
 
 static gboolean add_totals(gpointer data, gsize slice, const Block *block, GError **error)

@@ -9,6 +9,8 @@ typedef struct {
     const HipoSchema *bank;
     guint64 events;
     guint64 rows;
+    guint64 rows_before; /* added to the values of _offsets; 0 unless an owner sets it */
+    gsize first_slice;   /* in the dataset; 0 but for table_count_slices() */
     gsize n_slices;
     const guint64 *slice_rows; /* the first row of each slice, and then rows; slices hold whole
                                   events, and may hold no row */
@@ -24,6 +26,11 @@ gboolean table_is_counted(Dataset *dataset, const HipoSchema *bank);
 /* Counts the rows, with a pass if need be. */
 const Table *table_count(Dataset *dataset, const HipoSchema *bank, const Request *hint,
                          Cancel *cancel, GError **error);
+
+/* For reader_count(), which has the contract. The readahead has the bank's offsets. */
+struct Readahead;
+Table *table_count_slices(Dataset *dataset, const HipoSchema *bank, struct Readahead *readahead,
+                          gsize first, gsize end, Cancel *cancel, GError **error);
 
 typedef struct {
     guint64 rows;

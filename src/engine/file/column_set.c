@@ -29,6 +29,19 @@ gboolean column_set_add(ColumnSet *set, const HipoSchema *bank, guint part)
     return is_new;
 }
 
+gboolean column_set_remove(ColumnSet *set, const HipoSchema *bank, guint part)
+{
+    BankParts *entry = g_hash_table_lookup(set->by_bank, bank);
+    if (!entry || !entry->parts[part])
+        return FALSE;
+    entry->parts[part] = FALSE;
+    if (part == PART_OFFSETS) {
+        g_hash_table_remove(set->by_bank, bank);
+        g_ptr_array_remove(set->banks, entry);
+    }
+    return TRUE;
+}
+
 void column_set_add_bank(ColumnSet *set, const HipoSchema *bank)
 {
     for (guint part = 0; part < parts_in_bank(bank); part++)

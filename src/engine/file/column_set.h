@@ -19,6 +19,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ColumnSet, column_set_free)
 
 /* Adds a part, and with it the bank's offsets. Returns whether it was new. */
 gboolean column_set_add(ColumnSet *set, const HipoSchema *bank, guint part);
+/* Removes a part, and with the offsets the whole bank. Returns whether it was there. */
+gboolean column_set_remove(ColumnSet *set, const HipoSchema *bank, guint part);
 void column_set_add_bank(ColumnSet *set, const HipoSchema *bank);
 void column_set_merge(ColumnSet *set, const ColumnSet *other);
 

@@ -27,7 +27,9 @@ typedef struct {
 
 /* The columns that are read of one bank. */
 typedef struct {
-    const guint64 *slice_rows;
+    const HipoSchema *bank;
+    const guint64 *slice_rows; /* or NULL */
+    guint64 most_rows;         /* then: in one slice, so far */
     gsize row_width;
 } Rows;
 
@@ -100,21 +102,65 @@ static Rows *rows_at(const Readahead *readahead, guint index)
     return &g_array_index(readahead->banks, Rows, index);
 }
 
-void readahead_add(Readahead *readahead, BankPart part, const guint64 *slice_rows)
+/* Or the number of banks. */
+static guint index_of_bank(const Readahead *readahead, const HipoSchema *bank)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&readahead->lock);
+    guint index = 0;
+    while (index < readahead->banks->len && rows_at(readahead, index)->bank != bank)
+        index++;
+    return index;
+}
+
+static gsize part_width(BankPart part)
+{
+    return part.part == PART_OFFSETS ? 0 : part.bank->columns[part.part - 1].width;
+}
+
+static void add_part(Readahead *readahead, BankPart part, const guint64 *slice_rows)
+{
     if (!column_set_add(readahead->request->columns, part.bank, part.part))
         return;
     lru_trim(readahead->file_requests, 0);
     readahead->n_parts++;
 
-    guint index = 0;
-    while (index < readahead->banks->len && rows_at(readahead, index)->slice_rows != slice_rows)
-        index++;
+    guint index = index_of_bank(readahead, part.bank);
     if (index == readahead->banks->len)
-        g_array_append_vals(readahead->banks, &(Rows){slice_rows}, 1);
-    if (part.part != PART_OFFSETS)
-        rows_at(readahead, index)->row_width += part.bank->columns[part.part - 1].width;
+        g_array_append_vals(readahead->banks, &(Rows){part.bank, slice_rows}, 1);
+    rows_at(readahead, index)->row_width += part_width(part);
+
+    /* What was submitted lacks this part, and more may follow, so the windows start again. */
+    for (Window *window = readahead->windows; window < readahead->windows + N_WINDOWS; window++) {
+        g_queue_clear(&window->batches);
+        window->ahead = window->position;
+        window->size = 0;
+    }
+}
+
+void readahead_add(Readahead *readahead, BankPart part, const guint64 *slice_rows)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&readahead->lock);
+    add_part(readahead, part, slice_rows);
+}
+
+void readahead_remove(Readahead *readahead, BankPart part)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&readahead->lock);
+    if (!column_set_remove(readahead->request->columns, part.bank, part.part))
+        return;
+    lru_trim(readahead->file_requests, 0);
+    guint index = index_of_bank(readahead, part.bank);
+    if (part.part == PART_OFFSETS)
+        g_array_remove_index(readahead->banks, index);
+    else
+        rows_at(readahead, index)->row_width -= part_width(part);
+}
+
+void readahead_note_rows(Readahead *readahead, const HipoSchema *bank, guint64 rows)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&readahead->lock);
+    guint index = index_of_bank(readahead, bank);
+    if (index < readahead->banks->len)
+        rows_at(readahead, index)->most_rows = MAX(rows_at(readahead, index)->most_rows, rows);
 }
 
 guint readahead_count_parts(Readahead *readahead)
@@ -171,7 +217,8 @@ static gsize next_with_rows(const Readahead *readahead, gsize slice)
     gsize next = readahead->is_pass ? slice : readahead->list->n_slices;
     for (guint i = 0; i < readahead->banks->len && next > slice; i++) {
         const guint64 *rows = rows_at(readahead, i)->slice_rows;
-        next = MIN(next, search_part(rows, readahead->list->n_slices + 1, rows[slice]));
+        next =
+            rows ? MIN(next, search_part(rows, readahead->list->n_slices + 1, rows[slice])) : slice;
     }
     return next;
 }
@@ -250,8 +297,11 @@ static gboolean has_memory(const Readahead *readahead, const Window *window)
     guint64 bytes = 0;
     for (guint i = 0; i < readahead->banks->len; i++) {
         const Rows *rows = rows_at(readahead, i);
-        bytes += (rows->slice_rows[end] - rows->slice_rows[window->position]) * rows->row_width +
-                 (events[end] - events[window->position]) * sizeof(guint32);
+        guint64 count = rows->slice_rows
+                            ? rows->slice_rows[end] - rows->slice_rows[window->position]
+                            : rows->most_rows * (end - window->position);
+        bytes +=
+            count * rows->row_width + (events[end] - events[window->position]) * sizeof(guint32);
     }
     bytes *= readahead->is_narrow ? 2 : 1;
     guint readers = g_atomic_int_get(&readahead->scanner->readers);
@@ -348,6 +398,8 @@ Block *readahead_get(Readahead *readahead, gsize slice, BankPart *part, Cancel *
     if (!check_not_cancelled(cancel, scanner->stopping, error))
         return NULL;
     g_mutex_lock(&readahead->lock);
+    if (part->bank) /* Another thread may have removed it. */
+        add_part(readahead, *part, NULL);
     g_autoptr(FileRequest) request = request_for(readahead, slice);
     g_mutex_unlock(&readahead->lock);
 

@@ -18,8 +18,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Readahead, readahead_free)
 void readahead_leave(Readahead *readahead);
 
 /* From now on the request has this part too. slice_rows has the bank's first row in each slice, and
- * then its rows. Slices without rows of any bank are left out. */
+ * then its rows; or it is NULL. Slices that are known to have no rows of any bank are left out. */
 void readahead_add(Readahead *readahead, BankPart part, const guint64 *slice_rows);
+
+/* Takes a part out again. Taking the offsets takes the bank. */
+void readahead_remove(Readahead *readahead, BankPart part);
+
+/* Where slice_rows was NULL: one slice has this many, from which it judges the memory needed. */
+void readahead_note_rows(Readahead *readahead, const HipoSchema *bank, guint64 rows);
 
 /* How many parts were added. */
 guint readahead_count_parts(Readahead *readahead);

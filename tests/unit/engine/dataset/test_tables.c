@@ -73,6 +73,31 @@ static void several_columns_are_read_together_and_within_their_bounds(void **sta
     assert_int_equal(bytes[33], 0xee);
 }
 
+static void slices_are_read_in_one_pass_without_a_count(void **state)
+{
+    g_autoptr(Dataset) dataset = open_file(*state, "long.hipo");
+    const HipoSchema *hits = bank_of(dataset, HITS);
+    gsize n_slices = table_count(dataset, hipo_events_schema(), NULL, NULL, NULL)->n_slices;
+    g_autoptr(Reader) reader = reader_new(dataset, 0, READER_FIXED);
+    reader_add(reader, hits, VALUES(0));
+    for (gsize slice = 0; slice < n_slices; slice += 2) {
+        g_autofree Table *table = reader_count(reader, hits, slice, slice + 2, NULL, NULL);
+        assert_int_equal(table->rows, 400);
+        table->rows_before = 200 * slice;
+        gint64 value[2];
+        Column ids = reader_column_of(reader, table, VALUES(0));
+        assert_true(column_read(&ids, 199, 2, (guint8 *)value, NULL, NULL));
+        assert_int_equal(value[0], 100000 * slice + 99003);
+        assert_int_equal(value[1], 100000 * slice + 101000);
+        Column offsets = reader_column_of(reader, table, (ColumnId){COLUMN_OFFSETS});
+        assert_true(column_read(&offsets, 199, 2, (guint8 *)value, NULL, NULL));
+        assert_int_equal(value[0], 200 * slice + 396);
+        assert_int_equal(value[1], 200 * slice + 400);
+    }
+    assert_int_equal(engine_stats(*state).passes, 0);
+    assert_int_equal(engine_stats(*state).records_read, n_slices);
+}
+
 typedef struct {
     Column *column;
     guint32 seed;
@@ -167,6 +192,7 @@ int main(void)
         RIG_TEST(totals_count_only_events_that_have_rows),
         RIG_TEST(slices_begin_where_records_do),
         RIG_TEST(several_columns_are_read_together_and_within_their_bounds),
+        RIG_TEST(slices_are_read_in_one_pass_without_a_count),
         RIG_TEST(threads_share_a_reader_of_a_column_larger_than_memory),
         RIG_TEST(a_charge_evicts_columns_which_are_then_read_again),
         RIG_TEST(a_record_too_large_for_memory_names_the_option),
