@@ -13,8 +13,6 @@
 
 #define JANITOR_US (500 * G_TIME_SPAN_MILLISECOND)
 #define STOP_PATIENCE_US (2 * G_TIME_SPAN_SECOND)
-/* Columns that nobody has read may hold up an unmount for this long. */
-#define GUESSES_PATIENCE_US (300 * G_TIME_SPAN_MILLISECOND)
 #define MAX_DISK_TABLES ((gsize)8 << 20)
 #define MAX_OPENERS 15
 #define MAX_HUNG_READS 256
@@ -174,8 +172,7 @@ static gboolean stop(Engine *engine, gboolean saves)
     gint64 deadline = g_get_monotonic_time() + STOP_PATIENCE_US;
     gboolean quiet = lookahead_drain(engine->lookahead, deadline);
     quiet = scheduler_drain(engine->scanner.scheduler, deadline) && quiet;
-    deadline = g_get_monotonic_time() + GUESSES_PATIENCE_US;
-    return (!engine->saver || saver_finish(engine->saver, saves, deadline)) && quiet;
+    return (!engine->saver || saver_finish(engine->saver, saves)) && quiet;
 }
 
 gboolean engine_halt(Engine *engine)

@@ -111,7 +111,7 @@ gboolean index_file(Catalog *catalog, Saver *saver, const char *shared_index, co
         !fetch_kept(dataset, list, cancel, error))
         return FALSE;
 
-    if (saver_save(saver, G_MAXINT64, error) && check_space(scanner, error))
+    if (saver_save(saver, error) && check_space(scanner, error))
         return TRUE;
     g_prefix_error(error, "%s: ", dataset->location);
     return FALSE;

@@ -185,7 +185,7 @@ static guint32 rows_in(const Wider *wider)
     return event_list_count(wider->ranks, (const guint32 *)wider->parts[PART_OFFSETS]).rows;
 }
 
-/* Copies the parts whose state is PART_LOOSE. */
+/* Copies the parts whose state is PART_DROPPABLE. */
 static gboolean copy_parts(const Deriver *deriver, const HipoSchema *bank, const guint8 *states,
                            const GArray *events)
 {

@@ -146,7 +146,7 @@ static Block *index_block(const Extraction *extraction, const BlockKey *key, GEr
     if (!bytes)
         return block;
     return cache_add_index(extraction->cache, key, bytes->data, bytes->len,
-                           key->end == 0 ? PART_NEEDED : PART_LOOSE, error);
+                           key->end == 0 ? PART_TO_SAVE : PART_DROPPABLE, error);
 }
 
 gboolean extract_counts(const Extraction *extraction, gboolean *was_counted, GError **error)

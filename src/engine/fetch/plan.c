@@ -133,7 +133,7 @@ static void add_own_part(Planner *planner, BankPlan *plan, guint part, const Ste
     if (add_part(planner, plan, part, step))
         return;
     PlannedBlock *block =
-        add_part(planner, plan, part, &(Step){PART_LOOSE, RETAIN_TRANSIENT, G_MAXUINT64});
+        add_part(planner, plan, part, &(Step){PART_DROPPABLE, RETAIN_TRANSIENT, G_MAXUINT64});
     if (block && planner->request->index)
         block->eviction = EVICT_NOTHING;
 }
@@ -236,8 +236,8 @@ GPtrArray *plan_record(const FileRequest *request, const RecordFacts *facts)
     Planner planner = {request, facts, g_ptr_array_new_with_free_func(g_free), banks};
     const Allowance *allowance = &request->allowance;
     guint64 memory = MIN(allowed(allowance->memory, allowance, facts), allowance->most);
-    Step needed = {PART_NEEDED, RETAIN_KEPT, memory + allowed(allowance->disk, allowance, facts)};
-    Step guessed = {PART_GUESSED, RETAIN_KEPT, memory};
+    Step needed = {PART_TO_SAVE, RETAIN_KEPT, memory + allowed(allowance->disk, allowance, facts)};
+    Step guessed = {PART_DROPPABLE, RETAIN_KEPT, memory};
     Breadth breadth = breadth_for(request, facts);
     gboolean may_guess = breadth == BREADTH_USUAL && !names_all_it_needs(request, facts);
     gboolean is_second = may_guess && (facts->is_sparse || is_second_pass(request, facts));
@@ -258,9 +258,9 @@ GPtrArray *plan_record(const FileRequest *request, const RecordFacts *facts)
     if (guesses)
         add_other_guesses(&planner, guessed);
     else if (is_second)
-        add_everything(&planner, (Step){PART_RESERVE, RETAIN_KEPT, needed.limit});
+        add_everything(&planner, (Step){PART_DROPPABLE, RETAIN_KEPT, needed.limit});
     else if (breadth == BREADTH_ALL)
         add_everything(&planner,
-                       (Step){PART_LOOSE, RETAIN_TRANSIENT, planner.spent + allowance->most});
+                       (Step){PART_DROPPABLE, RETAIN_TRANSIENT, planner.spent + allowance->most});
     return planner.blocks;
 }

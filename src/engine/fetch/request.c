@@ -214,7 +214,7 @@ static gboolean is_known_empty(const FileRequest *request, Cache *cache, guint32
 guint8 *file_request_lacks(const FileRequest *request, Cache *cache, guint32 record,
                            const BankParts *bank)
 {
-    G_STATIC_ASSERT(PART_LOOSE == TRUE);
+    G_STATIC_ASSERT(PART_DROPPABLE == TRUE);
     guint n_parts = parts_in_bank(bank->bank);
     g_autofree guint8 *states = g_memdup2(bank->parts, n_parts);
     BlockKey key = file_request_key(request, record, bank->bank->id);

@@ -1,6 +1,6 @@
 /* When to save, and which blocks share a segment. Writing competes with a pass for the CPUs, so it
- * waits for a quiet moment unless the memory runs short. Columns that nobody has read get spare
- * segments, so that they never cost the cache a column that was read.
+ * waits for a quiet moment unless the memory runs short. Spare columns get segments of their own,
+ * so that they age out of the disk cache if nobody reads them.
  *
  * A block stays pinned until its segment is published. So a reader always finds it in one place or
  * the other, and a segment is small beside the memory. */
@@ -17,10 +17,6 @@
 #define HUNG_US (10 * G_TIME_SPAN_SECOND)
 #define MAX_SEGMENT ((gsize)64 << 20)
 
-#define NEEDED (1U << PART_NEEDED)
-#define GUESSED (1U << PART_GUESSED)
-#define RESERVE (1U << PART_RESERVE)
-
 struct Saver {
     Disk *disk;
     Cache *cache;
@@ -33,18 +29,17 @@ struct Saver {
     guint64 activity;
     gint64 active_at;
     gint64 saved_at;
-    gboolean is_settled; /* nothing has happened since all was saved */
+    gboolean is_up_to_date; /* nothing has happened since all was saved */
 
     gint steps; /* atomic: tells a slow disk from one that hangs */
 
-    GMutex lock; /* guards the next three */
+    GMutex lock; /* guards the next two */
     enum {
         RUNNING,
         MUST_SAVE,
         MUST_END,
         ENDED
     } phase;
-    gint64 deadline;
     GCond ended;
 
     GMutex turn; /* guards failure, and is held while saving; no reader ever takes it */
@@ -78,7 +73,7 @@ static DiskPart *parts_of(const Unsaved *unsaved, gboolean spare)
     const Block *block = unsaved->block;
     DiskPart *parts = NULL;
     for (guint i = 0; i < block->n_parts; i++) {
-        if (!unsaved->states[i] || (unsaved->states[i] != PART_NEEDED) != spare)
+        if (!unsaved->states[i] || (unsaved->states[i] != PART_TO_SAVE) != spare)
             continue;
         if (!parts)
             parts = g_new0(DiskPart, block->n_parts);
@@ -106,11 +101,8 @@ static void save_segment(Saver *saver, const Unsaved *blocks, guint count, gbool
         g_autofree DiskPart *parts = parts_of(&blocks[i], spare);
         if (!parts)
             continue;
-        if (!writer) {
+        if (!writer)
             writer = disk_writer_new(saver->disk, &block->key.file, kind_of(blocks));
-            if (spare)
-                disk_writer_set_spare(writer);
-        }
         disk_writer_add(writer, (DiskKey){block->key.content, block->key.record}, parts,
                         block->n_parts);
         cache_note_progress(saver->cache);
@@ -120,18 +112,17 @@ static void save_segment(Saver *saver, const Unsaved *blocks, guint count, gbool
         finish_segment(saver, writer);
 }
 
-/* Saves the oldest parts in these states. Those of files that it has not reached by the deadline,
- * which may be thousands of small ones, are given up. Returns whether there were any. */
-static gboolean save_some_until(Saver *saver, guint states, gint64 deadline)
+/* Saves the oldest parts. Returns whether there were any. */
+static gboolean save_some(Saver *saver, gboolean with_spare)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&saver->turn);
-    GArray *unsaved = cache_take_unsaved(
-        saver->cache, states, MIN(share_of(cache_limit(saver->cache), SHARE_SEGMENT), MAX_SEGMENT));
+    GArray *unsaved =
+        cache_take_unsaved(saver->cache, with_spare,
+                           MIN(share_of(cache_limit(saver->cache), SHARE_SEGMENT), MAX_SEGMENT));
     g_array_sort(unsaved, by_segment);
     const Unsaved *blocks = (Unsaved *)unsaved->data;
     guint count = unsaved->len;
-    for (guint first = 0, end = 0; first < count && g_get_monotonic_time() < deadline;
-         first = end) {
+    for (guint first = 0, end = 0; first < count; first = end) {
         while (end < count && share_a_segment(&blocks[first], &blocks[end]))
             end++;
         save_segment(saver, &blocks[first], end - first, FALSE);
@@ -141,21 +132,13 @@ static gboolean save_some_until(Saver *saver, guint states, gint64 deadline)
     return count > 0;
 }
 
-static gboolean save_some(Saver *saver, guint states)
-{
-    return save_some_until(saver, states, G_MAXINT64);
-}
-
-gboolean saver_save(Saver *saver, gint64 deadline, GError **error)
+gboolean saver_save(Saver *saver, GError **error)
 {
     habits_save(saver->habits);
-    while (save_some(saver, NEEDED))
-        ;
-    while (g_get_monotonic_time() < deadline && save_some_until(saver, GUESSED, deadline))
+    while (save_some(saver, FALSE))
         ;
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&saver->turn);
-    disk_settle(saver->disk);
     if (saver->failure)
         g_propagate_error(error, g_error_copy(saver->failure));
     return saver->failure == NULL;
@@ -169,35 +152,35 @@ static gboolean is_quiet(Saver *saver)
     if (activity != saver->activity) {
         saver->activity = activity;
         saver->active_at = now;
-        saver->is_settled = FALSE;
+        saver->is_up_to_date = FALSE;
     }
     return now - saver->active_at >= QUIET_US && !cancel_is_requested(saver->stopping);
 }
 
 static void save_while_quiet(Saver *saver)
 {
-    while (is_quiet(saver) && (save_some(saver, NEEDED) || save_some(saver, GUESSED)))
+    while (is_quiet(saver) && save_some(saver, FALSE))
         ;
     if (!is_quiet(saver))
         return;
-    saver_save(saver, 0, NULL);
-    saver->is_settled = TRUE;
+    saver_save(saver, NULL);
+    saver->is_up_to_date = TRUE;
 }
 
 static void save_if_due(Saver *saver)
 {
-    while (cache_usage(saver->cache).must_save && save_some(saver, NEEDED | RESERVE))
+    while (cache_usage(saver->cache).must_save && save_some(saver, TRUE))
         ;
 
     gint64 now = g_get_monotonic_time();
     gboolean has_unsaved = cache_usage(saver->cache).unsaved > 0;
-    if (is_quiet(saver) && (has_unsaved || !saver->is_settled)) {
+    if (is_quiet(saver) && (has_unsaved || !saver->is_up_to_date)) {
         save_while_quiet(saver);
     } else if (has_unsaved && now - saver->saved_at < LONGEST_DELAY_US) {
         return;
     } else if (has_unsaved) {
         habits_save(saver->habits);
-        if (save_some(saver, NEEDED))
+        if (save_some(saver, FALSE))
             return; /* the next tick goes on */
     }
     saver->saved_at = now;
@@ -209,24 +192,22 @@ static void tick(gpointer data)
     Saver *saver = data;
     g_mutex_lock(&saver->lock);
     int phase = saver->phase;
-    gint64 deadline = saver->deadline;
     g_mutex_unlock(&saver->lock);
     if (phase == RUNNING) {
         save_if_due(saver);
         return;
     }
     if (phase == MUST_SAVE)
-        saver_save(saver, deadline, NULL);
+        saver_save(saver, NULL);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&saver->lock);
     saver->phase = ENDED;
     g_cond_signal(&saver->ended);
 }
 
-gboolean saver_finish(Saver *saver, gboolean saves, gint64 deadline)
+gboolean saver_finish(Saver *saver, gboolean saves)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&saver->lock);
     saver->phase = saves ? MUST_SAVE : MUST_END;
-    saver->deadline = deadline;
     ticker_wake(saver->ticker);
     while (saver->phase != ENDED) {
         gint steps = g_atomic_int_get(&saver->steps);
@@ -254,7 +235,7 @@ Saver *saver_new(Disk *disk, Cache *cache, Habits *habits, Counters *counters, C
                      counters,
                      stopping,
                      .saved_at = g_get_monotonic_time(),
-                     .is_settled = TRUE};
+                     .is_up_to_date = TRUE};
     g_mutex_init(&saver->lock);
     g_cond_init(&saver->ended);
     g_mutex_init(&saver->turn);

@@ -6,16 +6,14 @@
 
 typedef struct Saver Saver;
 
-/* Fails if it cannot get its thread. Once stopping is raised, that no longer saves for being idle.
- */
+/* Fails if it cannot get its thread. After stopping is set, an idle mount starts no writing. */
 Saver *saver_new(Disk *disk, Cache *cache, Habits *habits, Counters *counters, Cancel *stopping,
                  GError **error);
 void saver_free(Saver *saver);
 
-/* In the calling thread, writes all that is needed, and guessed columns until the deadline. Fails
- * if any write has failed so far. */
-gboolean saver_save(Saver *saver, gint64 deadline, GError **error);
+/* In the calling thread, writes all that is to be saved. Fails if any write has failed so far. */
+gboolean saver_save(Saver *saver, GError **error);
 
 /* Ends the saver's work, with saves after writing as saver_save() does. Returns FALSE if the disk
  * hangs; the saver must then not be freed. */
-gboolean saver_finish(Saver *saver, gboolean saves, gint64 deadline);
+gboolean saver_finish(Saver *saver, gboolean saves);

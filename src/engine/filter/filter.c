@@ -130,7 +130,7 @@ static gboolean narrow(const Filter *filter, const Filtering *filtering, GArray 
     g_autoptr(GByteArray) bits =
         event_list_pack(events, file_record(filtering->file, filtering->record)->events);
     Block *block =
-        cache_add_index(filtering->cache, &key, bits->data, bits->len, PART_NEEDED, error);
+        cache_add_index(filtering->cache, &key, bits->data, bits->len, PART_TO_SAVE, error);
     if (block)
         cache_release(filtering->cache, block);
     return block != NULL;

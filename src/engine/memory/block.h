@@ -38,15 +38,12 @@ typedef struct {
     guint32 end;
 } BlockKey;
 
-/* What a part is to the disk cache. Up to PART_NEEDED, they are in the order of their worth. */
+/* Whether a part must reach the disk cache. A state only ever rises. */
 typedef enum {
     PART_ABSENT,
-    PART_LOOSE,   /* never saved */
-    PART_GUESSED, /* saved when the mount is idle, and may be evicted before */
-    PART_RESERVE, /* from a second pass: saved only when the memory must drop it */
-    PART_NEEDED,  /* the row index, and columns that are read or expected to be: always saved */
-    PART_OFFERED, /* was handed to the disk cache as spare, which may have had no space for it */
-    PART_SAVED,
+    PART_DROPPABLE, /* it need not */
+    PART_TO_SAVE,   /* it must: the row index, and columns that are read or expected to be */
+    PART_SAVED,     /* it has been handed to the disk cache, or there is none */
 } PartState;
 
 typedef struct {

@@ -3,8 +3,11 @@
  * A block that is handed out is pinned. Whoever holds a pin must not wait for the source or for
  * memory. Only the saver and the restoring of a block hold one across I/O, on the cache's disk.
  *
- * With a saver, parts that are PART_RESERVE or PART_NEEDED are held: whoever needs their memory
- * waits until they are on disk. All functions may be called from any thread. */
+ * A droppable part of a RETAIN_KEPT block is a spare column: nobody has asked for it yet. It goes
+ * to the disk cache only when the memory runs short, or once it is read.
+ *
+ * With a saver, spare parts and those to be saved are held: whoever needs their memory waits until
+ * they are on disk. All functions may be called from any thread. */
 #pragma once
 
 #include "engine/memory/slabs.h"
@@ -21,7 +24,7 @@ typedef struct {
     gsize used;
     gsize peak;
     gsize in_blocks;
-    gsize unsaved;      /* parts that are PART_GUESSED or PART_NEEDED */
+    gsize unsaved;      /* parts that are PART_TO_SAVE */
     gboolean must_save; /* held parts leave too little for new blocks */
 } CacheUsage;
 
@@ -57,7 +60,7 @@ Block *cache_find(Cache *cache, const BlockKey *key, guint part);
  * state that a block of the missing parts should give them. */
 gboolean cache_subtract(Cache *cache, const BlockKey *key, guint8 *states, guint n_parts);
 
-/* A reader has used this part of a pinned block, so it and the offsets are worth saving. */
+/* A reader has used this part of a pinned block. If it was spare, it is now to be saved. */
 void cache_note_read(Cache *cache, Block *block, guint part);
 
 void cache_pin(Cache *cache, Block *block);
@@ -76,9 +79,9 @@ typedef struct {
     guint8 *states; /* of the parts to save, and PART_ABSENT for the others */
 } Unsaved;
 
-/* The least recently used blocks that have parts in one of these states, given as 1 << state, as
- * an array of Unsaved that pins about max_bytes. */
-GArray *cache_take_unsaved(Cache *cache, guint states, gsize max_bytes);
+/* The least recently used blocks that have parts to be saved, or also spare ones, as an array of
+ * Unsaved that pins about max_bytes. */
+GArray *cache_take_unsaved(Cache *cache, gboolean with_spare, gsize max_bytes);
 void cache_note_progress(Cache *cache);
 /* Those parts are on disk, or never will be. Releases the blocks and frees the array. */
 void cache_finish_saving(Cache *cache, GArray *unsaved);

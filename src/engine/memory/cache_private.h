@@ -30,6 +30,7 @@ struct Cache {
 GHashTable *published_new(void);
 void published_add(Cache *cache, Block *block);
 void published_remove(Cache *cache, Block *block);
+gboolean published_is_spare(const Block *block, guint part);
 void published_set_state(Cache *cache, Block *block, guint part, PartState state);
 void published_pin(Cache *cache, Slab *slab);
 void published_unpin(Cache *cache, Slab *slab);

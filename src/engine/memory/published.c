@@ -20,20 +20,25 @@ GHashTable *published_new(void)
     return g_hash_table_new(key_hash, key_equal);
 }
 
+gboolean published_is_spare(const Block *block, guint part)
+{
+    return block->parts[part].state == PART_DROPPABLE && block->slab->retention == RETAIN_KEPT;
+}
+
 /* Adds the part's state to the counts, or with -1 takes it out. */
 static void count_state(Cache *cache, const Block *block, guint part, int sign)
 {
     PartState state = block->parts[part].state;
-    if (state == PART_GUESSED || state == PART_NEEDED)
+    if (state == PART_TO_SAVE)
         cache->unsaved += sign;
-    if (state == PART_RESERVE || state == PART_NEEDED)
+    if (state == PART_TO_SAVE || published_is_spare(block, part))
         slabs_count_held_parts(&cache->slabs, block->slab, sign);
 }
 
 void published_set_state(Cache *cache, Block *block, guint part, PartState state)
 {
     count_state(cache, block, part, -1);
-    block->parts[part].state = cache->wake_saver ? state : PART_SAVED;
+    block->parts[part].state = state;
     count_state(cache, block, part, 1);
 }
 
@@ -96,12 +101,10 @@ Block *cache_find(Cache *cache, const BlockKey *key, guint part)
 /* A column is of no use without the offsets, so they are raised with it. */
 static void raise_state(Cache *cache, Block *block, guint part, PartState state)
 {
-    const guint parts[] = {PART_OFFSETS, part};
-    for (gsize i = 0; i < G_N_ELEMENTS(parts); i++) {
-        PartState old = block->parts[parts[i]].state;
-        if (old < state || (old == PART_OFFERED && state >= PART_RESERVE))
-            published_set_state(cache, block, parts[i], state);
-    }
+    if (block->parts[PART_OFFSETS].state < state)
+        published_set_state(cache, block, PART_OFFSETS, state);
+    if (block->parts[part].state < state)
+        published_set_state(cache, block, part, state);
 }
 
 gboolean cache_subtract(Cache *cache, const BlockKey *key, guint8 *states, guint n_parts)
@@ -129,8 +132,8 @@ void cache_note_read(Cache *cache, Block *block, guint part)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
     PartState state = block->parts[part].state;
-    if (state != PART_LOOSE && state != PART_SAVED)
-        raise_state(cache, block, part, PART_NEEDED);
+    if (published_is_spare(block, part))
+        raise_state(cache, block, part, PART_TO_SAVE);
     if (state == PART_SAVED && cache->wake_saver && !block->was_read) {
         block->was_read = TRUE;
         block->slab->useful_blocks--;

@@ -16,13 +16,14 @@ void cache_never_lose(Cache *cache)
 }
 
 /* Returns whether the slab had any. */
-static gboolean take_from_slab(Cache *cache, Slab *slab, guint states, GArray *unsaved)
+static gboolean take_from_slab(Cache *cache, Slab *slab, gboolean with_spare, GArray *unsaved)
 {
     guint before = unsaved->len;
     for (Block *block = slab->blocks; block; block = block->next_in_slab) {
         Unsaved taken = {block};
         for (guint i = 0; i < block->n_parts; i++) {
-            if (!(states >> block->parts[i].state & 1))
+            if (block->parts[i].state != PART_TO_SAVE &&
+                !(with_spare && published_is_spare(block, i)))
                 continue;
             if (!taken.states)
                 taken.states = g_new0(guint8, block->n_parts);
@@ -36,16 +37,15 @@ static gboolean take_from_slab(Cache *cache, Slab *slab, guint states, GArray *u
     return unsaved->len > before;
 }
 
-GArray *cache_take_unsaved(Cache *cache, guint states, gsize max_bytes)
+GArray *cache_take_unsaved(Cache *cache, gboolean with_spare, gsize max_bytes)
 {
     GArray *unsaved = g_array_new(FALSE, FALSE, sizeof(Unsaved));
-    gboolean only_held = !(states >> PART_GUESSED & 1);
     gsize bytes = 0;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
     for (Retention retention = 0; retention < N_RETENTIONS; retention++) {
         LruIter iter = lru_iter(cache->slabs.groups[retention].slabs);
         for (Slab *slab; bytes < max_bytes && (slab = lru_next(&iter));)
-            if ((slab->held_parts || !only_held) && take_from_slab(cache, slab, states, unsaved))
+            if (slab->held_parts && take_from_slab(cache, slab, with_spare, unsaved))
                 bytes += slab->filled;
     }
     return unsaved;
@@ -65,9 +65,8 @@ void cache_finish_saving(Cache *cache, GArray *unsaved)
         Unsaved *taken = &g_array_index(unsaved, Unsaved, u);
         Block *block = taken->block;
         for (guint i = 0; i < block->n_parts; i++)
-            if (taken->states[i] && taken->states[i] == block->parts[i].state)
-                published_set_state(cache, block, i,
-                                    taken->states[i] == PART_NEEDED ? PART_SAVED : PART_OFFERED);
+            if (taken->states[i])
+                published_set_state(cache, block, i, PART_SAVED);
         published_unpin(cache, block->slab);
         g_free(taken->states);
     }

@@ -177,15 +177,11 @@ def test_on_a_shared_mount_each_user_has_their_own_habits(mount, public_tmp):
     assert records_for_guest(*(f"{last.path.name}/{name}" for name in columns)) == RECORDS
 
 
-def test_what_is_read_after_a_second_pass_outlives_the_rest(mount, source, other, cache):
-    options = [SMALL, "cache_size=36M"]
-    with mount(source, *options, cache_dir=cache) as mounted:
+def test_spare_columns_reach_the_disk_only_when_the_memory_runs_short(mount, source, cache):
+    with mount(source, cache_dir=cache) as mounted:
         assert passes(mounted, source) <= 2
-    with mount(other, *options, "keep=Unread.c0.c1", cache_dir=cache) as mounted:
-        assert passes(mounted, other, [*ANALYSIS, "Unread/c0", "Unread/c1"]) == 1
-    mounted = mount(source, *options, cache_dir=cache)
-    assert passes(mounted, source) == 0
-    assert passes(mounted, source, ["Unread/c3"]) > 0
+    assert sum(path.stat().st_size for path in cache.rglob("*.columns")) < 11 * MIB
+    assert passes(mount(source, cache_dir=cache), source) == 0
 
 
 def test_a_cache_that_is_deleted_during_a_pass_costs_time_only(mount, shim, source, cache):

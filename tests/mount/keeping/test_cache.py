@@ -80,17 +80,16 @@ def test_chains_and_selections_share_the_cache_with_their_files(mount, source, c
     visit(mount, source, cache_dir=cache)
     mounted = mount(source.path.parent, cache_dir=cache)
     check(mounted / "@all", source)
-    expected = Model.of(source.file).range(300, 900).column(PARTICLE, "py")
-    assert_same((mounted / "run.hipo/@300-900/REC_Particle/py").read_bytes(), expected)
+    expected = Model.of(source.file).range(300, 900).column(PARTICLE, "px")
+    assert_same((mounted / "run.hipo/@300-900/REC_Particle/px").read_bytes(), expected)
     assert mounted.stats()["records_read"] == 0
 
 
 def test_later_mounts_add_to_the_cache_and_repeat_nothing(mount, source, cache):
     visit(mount, source, cache_dir=cache)
     visit(mount, source, bank=TRAJ, name="x", cache_dir=cache)
-    assert visit(mount, source, name="pz", cache_dir=cache) == 0  # which is no longer spare then
     before = files_in(cache)
-    assert visit(mount, source, name="pz", cache_dir=cache) == 0
+    assert visit(mount, source, cache_dir=cache) == 0
     assert visit(mount, source, bank=TRAJ, name="x", cache_dir=cache) == 0
     assert files_in(cache) == before
 
@@ -187,7 +186,7 @@ def test_the_rest_of_a_bank_never_displaces_the_columns_that_were_read(mount, tm
         assert scan(mounted, sources, "pz") > 0
 
 
-def test_a_column_that_found_no_room_is_saved_once_it_is_read(mount, tmp_path, cache):
+def test_a_spare_column_is_saved_once_it_is_read(mount, tmp_path, cache):
     *others, source = write_run(tmp_path, 3)
     for other in others:
         visit(mount, other, "cache_size=850K", f"keep={PARTICLE}", cache_dir=cache)

@@ -57,8 +57,8 @@ static Block *make_block(Cache *cache, const Task *task)
     BlockKey key =
         record_key(request->file, task->slice.record, bank ? bank->bank->id : request->index);
     if (!bank)
-        return cache_add_index(cache, &key, &(RecordCounts){0}, sizeof(RecordCounts), PART_LOOSE,
-                               NULL);
+        return cache_add_index(cache, &key, &(RecordCounts){0}, sizeof(RecordCounts),
+                               PART_DROPPABLE, NULL);
     g_autofree guint32 *lengths = g_new0(guint32, parts_in_bank(bank->bank));
     BlockShape shape = {parts_in_bank(bank->bank), bank->parts, lengths};
     Block *block = cache_allocate(cache, &key, &shape, RETAIN_KEPT, EVICT_OR_WAIT, NULL);

@@ -29,23 +29,23 @@ static void add_term(const Fake *fake, ColumnSet *set, const char *term)
         assert_null(keep_apply(term, fake->file->dictionary->banks, set));
 }
 
-/* The columns in each state, as in "needed a; guessed b c". */
+/* The columns in each state, as in "needed a; spare b c". */
 static char *describe(const GPtrArray *plan)
 {
-    static const char *const names[] = {[PART_LOOSE] = "loose",
-                                        [PART_GUESSED] = "guessed",
-                                        [PART_RESERVE] = "reserve",
-                                        [PART_NEEDED] = "needed"};
+    static const char *const names[] = {"needed", "spare", "loose"};
     GString *text = g_string_new(NULL);
-    for (PartState state = PART_NEEDED; state >= PART_LOOSE; state--) {
+    for (gsize kind = 0; kind < G_N_ELEMENTS(names); kind++) {
         gsize start = text->len;
         for (guint i = 0; i < plan->len; i++) {
             const PlannedBlock *block = plan->pdata[i];
             for (guint c = 0; c < block->bank->n_columns; c++) {
-                if (block->states[part_of_column(c)] != state)
+                PartState state = block->states[part_of_column(c)];
+                if (!state || kind != (state == PART_TO_SAVE             ? 0U
+                                       : block->retention == RETAIN_KEPT ? 1U
+                                                                         : 2U))
                     continue;
                 if (text->len == start)
-                    g_string_append_printf(text, "%s%s", start ? "; " : "", names[state]);
+                    g_string_append_printf(text, "%s%s", start ? "; " : "", names[kind]);
                 g_string_append_printf(text, " %s", block->bank->columns[c].name);
             }
         }
@@ -78,13 +78,13 @@ static void assert_plan(const Fake *fake, Case given, const char *expected)
 
 static void a_first_pass_guesses_the_rest_of_the_bank_and_small_banks(void **state)
 {
-    assert_plan(*state, (Case){TRUE, "Big.b", .memory = PLENTY}, "needed b; guessed a c d t tag");
+    assert_plan(*state, (Case){TRUE, "Big.b", .memory = PLENTY}, "needed b; spare a c d t tag");
 }
 
 static void guesses_get_memory_only(void **state)
 {
     assert_plan(*state, (Case){TRUE, "Big.b", .memory = 450e3, .disk = PLENTY},
-                "needed b; guessed a t tag");
+                "needed b; spare a t tag");
 }
 
 static void declared_columns_go_on_to_the_disk(void **state)
@@ -96,7 +96,7 @@ static void declared_columns_go_on_to_the_disk(void **state)
 static void declared_columns_of_a_bank_come_before_its_rest(void **state)
 {
     assert_plan(*state, (Case){TRUE, "Big.b", "*.d.y", .memory = 600e3},
-                "needed b d y; guessed t tag");
+                "needed b d y; spare t tag");
 }
 
 static void a_column_that_cannot_be_kept_still_reaches_its_reader(void **state)
@@ -114,12 +114,12 @@ static void settled_habits_replace_the_guesses(void **state)
 static void a_column_that_is_no_habit_brings_the_guesses_back(void **state)
 {
     assert_plan(*state, (Case){TRUE, "Big.b", .settled = "Big.a.c", .memory = PLENTY},
-                "needed a b c; guessed d t tag");
+                "needed a b c; spare d t tag");
 }
 
 static void a_second_pass_keeps_everything(void **state)
 {
-    const char *everything = "needed x; reserve y t tag a b c d";
+    const char *everything = "needed x; spare y t tag a b c d";
     assert_plan(*state, (Case){FALSE, "Mid.x", .disk = PLENTY, .facts.inflations = 1}, everything);
     assert_plan(*state, (Case){FALSE, "Mid.x", .disk = PLENTY, .facts.was_counted = TRUE},
                 everything);
@@ -128,7 +128,7 @@ static void a_second_pass_keeps_everything(void **state)
 static void a_second_pass_gives_up_columns_of_the_largest_bank_first(void **state)
 {
     assert_plan(*state, (Case){FALSE, "Tiny.t", .memory = 550e3, .facts.inflations = 1},
-                "needed t; reserve tag x y a");
+                "needed t; spare tag x y a");
 }
 
 static void habits_are_trusted_after_another_daemons_pass(void **state)
@@ -144,13 +144,13 @@ static void a_reader_of_several_banks_gets_just_its_columns_once(void **state)
     assert_plan(*state, (Case){FALSE, "*.a.x", .memory = PLENTY, .facts.inflations = 1},
                 "needed a x");
     assert_plan(*state, (Case){FALSE, "*.a.x", .memory = PLENTY, .facts.inflations = 2},
-                "needed a b c d x y; reserve t tag");
+                "needed a b c d x y; spare t tag");
 }
 
 static void a_third_pass_insists_on_the_bank_that_is_read(void **state)
 {
     assert_plan(*state, (Case){FALSE, "Mid.x", .disk = 400e3, .facts.inflations = 2},
-                "needed x y; reserve t tag");
+                "needed x y; spare t tag");
 }
 
 static void of_a_split_record_only_what_is_named_is_read(void **state)

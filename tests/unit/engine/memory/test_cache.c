@@ -63,9 +63,9 @@ TEST(transient_blocks_beyond_their_share_evict_each_other)
 {
     g_autoptr(Cache) cache = cache_new(LIMIT);
     add(cache, 0, 8, RETAIN_KEPT, PART_SAVED);
-    add(cache, 100, 200, RETAIN_TRANSIENT, PART_LOOSE);
+    add(cache, 100, 200, RETAIN_TRANSIENT, PART_DROPPABLE);
     assert_int_equal(count(cache, 0, 8, FALSE), 8);
-    assert_null(add_pinned(cache, 200, RETAIN_TRANSIENT, PART_LOOSE, EVICT_NOTHING));
+    assert_null(add_pinned(cache, 200, RETAIN_TRANSIENT, PART_DROPPABLE, EVICT_NOTHING));
 }
 
 TEST(a_charge_evicts_blocks)
@@ -82,10 +82,11 @@ TEST(subtracting_leaves_the_missing_parts_and_their_offsets)
     g_autoptr(Cache) cache = cache_new(LIMIT);
     add(cache, 0, 1, RETAIN_KEPT, PART_SAVED);
     BlockKey key = key_of(0);
-    guint8 states[] = {PART_NEEDED, PART_NEEDED, PART_GUESSED};
+    guint8 states[] = {PART_TO_SAVE, PART_TO_SAVE, PART_DROPPABLE};
     assert_true(cache_subtract(cache, &key, states, 3));
-    assert_memory_equal(states, ((guint8[]){PART_GUESSED, PART_ABSENT, PART_GUESSED}), 3);
-    assert_false(cache_subtract(cache, &key, (guint8[]){PART_NEEDED, PART_NEEDED, PART_ABSENT}, 3));
+    assert_memory_equal(states, ((guint8[]){PART_DROPPABLE, PART_ABSENT, PART_DROPPABLE}), 3);
+    assert_false(
+        cache_subtract(cache, &key, (guint8[]){PART_TO_SAVE, PART_TO_SAVE, PART_ABSENT}, 3));
 }
 
 typedef struct {
@@ -98,10 +99,10 @@ static void wake_nobody(G_GNUC_UNUSED gpointer data)
 {
 }
 
-/* Returns how many blocks had parts in these states. */
-static guint save(Cache *cache, guint states, gsize max_bytes)
+/* Returns how many blocks it saved. */
+static guint save(Cache *cache, gboolean with_spare, gsize max_bytes)
 {
-    GArray *unsaved = cache_take_unsaved(cache, states, max_bytes);
+    GArray *unsaved = cache_take_unsaved(cache, with_spare, max_bytes);
     guint blocks = unsaved->len;
     cache_note_progress(cache);
     cache_finish_saving(cache, unsaved);
@@ -114,7 +115,7 @@ static gpointer save_slowly(gpointer data)
     while (!g_atomic_int_get(&saver->is_done)) {
         g_usleep(1000);
         if (cache_usage(saver->cache).must_save)
-            saver->saved += save(saver->cache, 1U << PART_NEEDED | 1U << PART_RESERVE, 1);
+            saver->saved += save(saver->cache, TRUE, 1);
     }
     return NULL;
 }
@@ -125,24 +126,24 @@ TEST(new_blocks_wait_for_the_saver_and_none_is_lost)
     SlowSaver saver = {cache};
     cache_set_saver(cache, wake_nobody, NULL);
     GThread *thread = g_thread_new("saver", save_slowly, &saver);
-    add(cache, 0, 50, RETAIN_KEPT, PART_RESERVE);
-    add(cache, 50, 100, RETAIN_KEPT, PART_NEEDED);
+    add(cache, 0, 50, RETAIN_KEPT, PART_DROPPABLE);
+    add(cache, 50, 100, RETAIN_KEPT, PART_TO_SAVE);
     g_atomic_int_set(&saver.is_done, TRUE);
     g_thread_join(thread);
-    assert_int_equal(saver.saved + save(cache, 1U << PART_NEEDED | 1U << PART_RESERVE, G_MAXSIZE),
-                     100);
+    assert_int_equal(saver.saved + save(cache, TRUE, G_MAXSIZE), 100);
     assert_true(cache_usage(cache).peak <= LIMIT);
 }
 
-TEST(guesses_are_not_held_until_they_are_read)
+TEST(spare_columns_are_to_be_saved_once_they_are_read)
 {
     g_autoptr(Cache) cache = cache_new(LIMIT);
     cache_set_saver(cache, wake_nobody, NULL);
-    add(cache, 0, 4, RETAIN_KEPT, PART_GUESSED);
+    add(cache, 0, 4, RETAIN_KEPT, PART_DROPPABLE);
     assert_int_equal(count(cache, 0, 2, TRUE), 2);
-    add(cache, 4, 100, RETAIN_KEPT, PART_GUESSED);
-    assert_int_equal(count(cache, 0, 4, FALSE), 2);
-    assert_int_equal(save(cache, 1U << PART_NEEDED, G_MAXSIZE), 2);
+    add(cache, 4, 8, RETAIN_TRANSIENT, PART_DROPPABLE);
+    assert_int_equal(count(cache, 4, 8, TRUE), 4);
+    assert_int_equal(save(cache, FALSE, G_MAXSIZE), 2);
+    assert_int_equal(save(cache, TRUE, G_MAXSIZE), 2);
 }
 
 TEST(restored_blocks_that_were_read_leave_their_pages_to_the_next)
@@ -203,7 +204,7 @@ int main(void)
         cmocka_unit_test(a_charge_evicts_blocks),
         cmocka_unit_test(subtracting_leaves_the_missing_parts_and_their_offsets),
         cmocka_unit_test(new_blocks_wait_for_the_saver_and_none_is_lost),
-        cmocka_unit_test(guesses_are_not_held_until_they_are_read),
+        cmocka_unit_test(spare_columns_are_to_be_saved_once_they_are_read),
         cmocka_unit_test(restored_blocks_that_were_read_leave_their_pages_to_the_next),
         cmocka_unit_test(stored_offsets_must_ascend_from_zero_to_the_rows),
         cmocka_unit_test(stored_counts_must_be_possible),
