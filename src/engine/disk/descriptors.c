@@ -2,6 +2,7 @@
 #include "engine/disk/descriptors.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/lru.h"
@@ -173,4 +174,12 @@ gboolean disk_descriptors_read_part(DiskDescriptors *descriptors, const DiskAddr
     g_autoptr(OpenFile) file = open_segment(descriptors, address->segment);
     return file &&
            judge(descriptors, address->segment, disk_segment_read_part(address, file->fd, bytes));
+}
+
+void disk_descriptors_advise(DiskDescriptors *descriptors, const DiskAddress *address)
+{
+    g_autoptr(OpenFile) file = open_segment(descriptors, address->segment);
+    if (file && address->stored.length > 0)
+        posix_fadvise(file->fd, (off_t)address->position, address->stored.length,
+                      POSIX_FADV_WILLNEED);
 }

@@ -14,6 +14,7 @@ gboolean disk_descriptors_read_header(DiskDescriptors *descriptors, DiskSegment 
                                       const DiskLocator *locator, DiskStored *stored);
 gboolean disk_descriptors_read_part(DiskDescriptors *descriptors, const DiskAddress *address,
                                     guint8 *bytes);
+void disk_descriptors_advise(DiskDescriptors *descriptors, const DiskAddress *address);
 
 /* Notes on disk that the segment is in use, which defers its eviction; or that it is spare. */
 void disk_descriptors_touch(DiskDescriptors *descriptors, DiskSegment *segment);

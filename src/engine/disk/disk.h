@@ -72,6 +72,9 @@ guint32 disk_entry_length(const DiskEntry *entry, guint part);
 /* Reads and verifies a part. A damaged segment is removed, so that it can be written anew. */
 gboolean disk_entry_read(DiskEntry *entry, guint part, guint8 *bytes);
 
+/* Has the kernel begin to fetch a part. */
+void disk_entry_advise(DiskEntry *entry, guint part);
+
 /* Writes one segment, and belongs to one thread. */
 typedef struct DiskWriter DiskWriter;
 

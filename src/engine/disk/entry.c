@@ -87,6 +87,11 @@ gboolean disk_entry_read(DiskEntry *entry, guint part, guint8 *bytes)
     return TRUE;
 }
 
+void disk_entry_advise(DiskEntry *entry, guint part)
+{
+    disk_descriptors_advise(entry->area->descriptors, &entry->parts[part]);
+}
+
 guint8 *disk_entry_dup(DiskEntry *entry, guint part)
 {
     g_autofree guint8 *bytes = g_malloc((gsize)disk_entry_length(entry, part) + 1);
