@@ -9,6 +9,8 @@ typedef struct {
     guint64 reads;
     guint64 bytes_in_large_reads; /* of 1 MiB or more */
     guint64 records_read;         /* data records, whole or in part */
+    guint64 record_bytes_read;    /* of bytes_read, those of data records */
+    guint64 record_bytes_touched; /* the lengths of those records, each counted once */
     guint64 bytes_inflated;
     guint64 passes;       /* begun, that had to read a record */
     guint64 bytes_passed; /* the lengths of the records that passes have dealt with */

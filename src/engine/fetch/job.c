@@ -20,7 +20,8 @@ typedef struct {
     gboolean left;    /* it has left the job, but its tasks are still to be failed */
     gboolean in_pieces;
     guint8 *bytes;
-    gsize at_hand; /* how many of its first bytes have been read */
+    gsize at_hand;    /* how many of its first bytes have been read */
+    guint times_read; /* before this visit */
     HipoRecord *record;
     RecordFacts facts; /* once it is open */
 } Visit;
@@ -184,7 +185,7 @@ static gboolean open_record(Visit *visit, Worker *worker, guint8 *memory, GError
                                  .length = info_of(visit)->length,
                                  .data_length = hipo_record_data_length(visit->record),
                                  .is_split = hipo_record_layout(visit->record) != HIPO_LAYOUT_WHOLE,
-                                 .inflations = file_inflations(file, visit->number),
+                                 .inflations = visit->times_read,
                                  .rows = rows_in,
                                  .record = visit->record};
     Extraction extraction = extraction_of(visit, worker, NULL);
@@ -250,7 +251,6 @@ static void serve_whole(Worker *worker, gpointer data)
     if (!step->ok)
         return;
     COUNTERS_ADD(tools->counters, bytes_inflated, visit->facts.data_length);
-    file_count_inflation(visit->job->file, visit->number);
     while (step->ok && visit->tasks &&
            (step->ok = select_events(visit, worker, NULL, step->error))) {
         g_autoptr(GPtrArray) plans = make_plans(visit);
@@ -331,6 +331,8 @@ static gboolean serve(Visit *visit, GError **error)
     if (!record)
         return FALSE;
     visit->record = record;
+    visit->times_read = file_inflations(file, visit->number);
+    file_count_inflation(file, visit->number);
     COUNTERS_ADD(visit->tools->counters, records_read, 1);
 
     gboolean split = hipo_record_layout(record) != HIPO_LAYOUT_WHOLE;

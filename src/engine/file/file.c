@@ -65,7 +65,10 @@ static gboolean read_with(ReadFunc read, File *file, guint64 position, gsize len
 gboolean file_read(File *file, guint64 position, gsize length, guint8 *bytes, Cancel *cancel,
                    GError **error)
 {
-    return read_with(source_read, file, position, length, bytes, cancel, error);
+    if (!read_with(source_read, file, position, length, bytes, cancel, error))
+        return FALSE;
+    COUNTERS_ADD(file->files->counters, record_bytes_read, length);
+    return TRUE;
 }
 
 static gboolean read_for_outline(gpointer data, guint64 position, gsize length, guint8 *bytes,
@@ -171,8 +174,8 @@ void file_count_inflation(File *file, guint32 record)
     /* One job at a time has the record. */
     guint count = file_inflations(file, record);
     if (count == 0)
-        __atomic_add_fetch(&file->files->bytes_seen, file_record(file, record)->length,
-                           __ATOMIC_RELAXED);
+        COUNTERS_ADD(file->files->counters, record_bytes_touched,
+                     file_record(file, record)->length);
     __atomic_store_n(&file->inflations[record], MIN(count + 1, G_MAXUINT8), __ATOMIC_RELAXED);
 }
 

@@ -18,7 +18,6 @@ typedef struct {
     Cancel *stopping;
     gsize buffer_limit; /* for an outline */
     gint latency_us;    /* atomic: how long reads have kept their threads asleep lately */
-    guint64 bytes_seen; /* atomic: the lengths of the whole records that were ever inflated */
 } Files;
 
 typedef struct {
@@ -37,7 +36,7 @@ typedef struct {
     gint head_length;   /* atomic: likewise, how far its directory reached */
     gint hidden_logged; /* atomic */
     guint extras;       /* atomic: hipo_record_extras() of all records that were opened */
-    guint8 *inflations; /* atomic: for each whole record, how often it was inflated, up to 255 */
+    guint8 *inflations; /* atomic: for each record, how often it was read, up to 255 */
 
     GMutex lock;        /* guards damage */
     GHashTable *damage; /* record -> GError, or NULL */
@@ -54,7 +53,7 @@ static inline const HipoRecordInfo *file_record(const File *file, guint32 record
     return &g_array_index(file->outline->records, HipoRecordInfo, record);
 }
 
-/* Reads from the source, with counting and timing. The message does not name the file. */
+/* Reads from data records, with counting and timing. The message does not name the file. */
 gboolean file_read(File *file, guint64 position, gsize length, guint8 *bytes, Cancel *cancel,
                    GError **error);
 

@@ -92,8 +92,7 @@ void allowance_advise(Scanner *scanner, const SliceList *list)
     /* If this dataset alone would fit, the others that were read have displaced it. */
     double bytes = rate * (double)list->source_bytes;
     if (bytes <= capacity(scanner))
-        bytes = rate *
-                (double)__atomic_load_n(&slices_file(list, 0)->files->bytes_seen, __ATOMIC_RELAXED);
+        bytes = rate * (double)counters_copy(scanner->counters).record_bytes_touched;
     if (bytes <= capacity(scanner) ||
         bytes <= 2 * (double)__atomic_load_n(&scanner->advised, __ATOMIC_RELAXED))
         return;

@@ -16,7 +16,7 @@ json_t *json_count(guint64 count)
 
 char *json_render(const json_t *value)
 {
-    char *dump = json_dumps(value, JSON_INDENT(2));
+    char *dump = json_dumps(value, JSON_INDENT(2) | JSON_REAL_PRECISION(4));
     if (!dump)
         g_error("out of memory for JSON");
     char *text = g_strconcat(dump, "\n", NULL);

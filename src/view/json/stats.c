@@ -5,6 +5,11 @@
 
 #include <string.h>
 
+static double times_read(const EngineStats *counters)
+{
+    return (double)counters->record_bytes_read / (double)MAX(counters->record_bytes_touched, 1);
+}
+
 static void add_counters(json_t *stats, const EngineStats *counters)
 {
 #define ADD(field) json_object_set_new(stats, #field, json_count(counters->field))
@@ -25,8 +30,9 @@ static void add_counters(json_t *stats, const EngineStats *counters)
     ADD(reads_in_flight);
     ADD(reads_in_flight_peak);
 #undef ADD
+    json_object_set_new(stats, "times_read", json_real(times_read(counters)));
     /* Fails when EngineStats gains a field that the list above lacks. */
-    G_STATIC_ASSERT(sizeof *counters == 16 * sizeof(guint64));
+    G_STATIC_ASSERT(sizeof *counters == 18 * sizeof(guint64));
 }
 
 static json_t *describe_pass(const EnginePass *pass, gboolean named)

@@ -103,3 +103,14 @@ def test_what_is_used_stays_and_what_is_not_goes(mount, tmp_path):
         assert cost(favourite) == 0
     assert cost(others[-1]) == 0
     assert cost(forgotten) > 0
+
+
+def test_times_read_counts_every_reading_of_the_records_touched(mount, source):
+    mounted = mount(source, "nocache", "memory=16M")
+    assert mounted.stats()["times_read"] == 0
+    (mounted / "@0-160/REC_A/c0").read_bytes()
+    assert mounted.stats()["times_read"] == 1
+    records_for(mounted, source, "Huge/c0", "Huge/c0")
+    stats = mounted.stats()
+    assert stats["times_read"] == pytest.approx(stats["records_read"] / RECORDS, rel=0.01)
+    assert stats["times_read"] > stats["passes"]
