@@ -144,8 +144,9 @@ a whole number of bytes, or of K, M, G or T, which are powers of 1024.
 
 *token_file=*_FILE_
 	The bearer token for the server, read anew for each request. Without it,
-	osdf:// and pelican:// take the first of $BEARER_TOKEN, $BEARER_TOKEN_FILE,
-	$XDG_RUNTIME_DIR/bt_uUID and /tmp/bt_uUID, and other servers get none.
+	only osdf:// and pelican:// get a token, once they refuse to answer without:
+	that in $BEARER_TOKEN, $BEARER_TOKEN_FILE, $XDG_RUNTIME_DIR/bt_uUID,
+	/tmp/bt_uUID or $\_CONDOR_CREDS.
 
 *immutable*
 	Take a remote file for unchanged while its size is the same, for servers that

@@ -20,7 +20,11 @@ from support.writer import write
 FILE = samples.ordinary_file()
 PX = "REC_Particle/px"
 DIGEST = hashlib.sha256(Model.of(FILE).column("REC::Particle", "px").tobytes()).hexdigest()
-BUNDLES = ["etc/ssl/certs/ca-certificates.crt", "etc/pki/tls/certs/ca-bundle.crt"]
+BUNDLES = [
+    "etc/ssl/certs/ca-certificates.crt",
+    "etc/pki/tls/certs/ca-bundle.crt",
+    "etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+]
 
 # The end of the namespaces ends every process and mount. The first mount lifts a nosuid or nodev.
 ENTER = """
@@ -101,7 +105,7 @@ assert not root.exists()
     assert output_of(debian, f"PATH=/usr/bin venv/bin/python -c '{program}'") == DIGEST + "\n"
 
 
-@pytest.mark.parametrize("bundle", BUNDLES, ids=["debian", "red_hat"])
+@pytest.mark.parametrize("bundle", BUNDLES, ids=["debian", "red_hat", "fedora"])
 def test_tls_trusts_the_certificates_of_the_host(debian, certificate, tmp_path, bundle):
     write(tmp_path / "run.hipo", FILE)
     for each in BUNDLES:

@@ -1,6 +1,8 @@
 """pelican:// and osdf:// at a small federation of our own, and where bearer tokens go."""
 
+import base64
 import errno
+import json
 import os
 import random
 from pathlib import Path
@@ -147,6 +149,102 @@ def test_origin_without_listings_needs_immutable(mount, federation):
     assert_same((mount(RUN, "immutable") / PX).read_bytes(), px_of(FILES[0]))
 
 
+@pytest.mark.parametrize("caches_tell", ["properties", "headers", "nothing"])
+def test_caches_stand_in_for_an_origin_behind_a_broker(mount, federation, token_file, caches_tell):
+    federation.origin.tamper = lambda request, reply: setattr(reply, "reset", True)
+    for cache in federation.caches:
+        cache.has_dav = caches_tell == "properties"
+        if caches_tell == "headers":
+            cache.tamper = lambda request, reply: None
+    if caches_tell == "nothing":
+        message = refusal(RUN)
+        assert "the origin cannot be reached" in message
+        assert "-o immutable reads it" in message
+    elif caches_tell == "headers":
+        assert_same((mount(RUN) / PX).read_bytes(), px_of(FILES[0]))
+    else:
+        assert_same((mount(f"osdf://{SKIMS}") / "@all" / PX).read_bytes(), px_of(*FILES))
+    assert len(federation.origin.requests) == 1, "each try could cost a time limit"
+
+
+def test_origin_that_has_answered_is_not_left_for_the_caches(mount, federation):
+    def fail_once(request, reply):
+        reply.reset = len(federation.origin.requests) <= before + 3
+
+    mounted = mount(f"osdf://{SKIMS}")
+    before = len(federation.origin.requests)
+    federation.origin.tamper = fail_once
+    assert_reads(mounted, 1)
+    assert {request.method for request in federation.caches[0].requests} == {"GET"}
+
+
+def test_redirector_as_origin_is_refused_a_listing(federation):
+    data_server = federation.caches[2]
+    data_server.has_dav = True
+    federation.origin.tamper = lambda request, reply: reply.refuse(
+        307, Location=data_server.url + request.target, Server="XRootD"
+    )
+    assert "XRootD redirector" in refusal(f"osdf://{SKIMS}")
+
+
+def test_public_data_is_asked_for_without_the_token(mount, federation, token_file):
+    federation.token = None
+    assert_same((mount(f"osdf://{SKIMS}") / "@all" / PX).read_bytes(), px_of(*FILES))
+    for server in (federation.director, federation.origin, federation.caches[0]):
+        assert tokens_at(server) == {None}
+    token_file.write_text("not a token")
+    assert run_hipofs("--check", RUN).returncode == 0
+
+
+def test_expired_token_does_not_block_public_data_beside_private(mount, federation, token_file):
+    def serve(request, reply):
+        if token_of(request) or "run_1" in request.path:
+            federation.serve(request, reply)
+
+    for server in (federation.origin, *federation.caches):
+        server.tamper = serve
+    mounted = mount(f"osdf://{SKIMS}")
+    assert_reads(mounted, 1)
+    federation.token = "renewed"
+    assert_reads(mounted, 2)
+
+
+def web_token(scope):
+    claims = base64.urlsafe_b64encode(json.dumps({"sub": "???>>>", "scope": scope}).encode())
+    return f"e30.{claims.decode().rstrip('=')}.c2ln"
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("scope", ["openid storage.read:/clas12", "read:/"])
+def test_token_of_an_htcondor_job_is_found(federation, tmp_path, monkeypatch, scope):
+    """The first is always tried; of the others, only those that are for reading."""
+    federation.token = web_token(scope)
+    (tmp_path / "creds").mkdir()
+    for name, text in {
+        "box.use": json.dumps({"access_token": web_token("files.read")}),
+        "broken.use": "{",
+        "clas12.top": web_token("storage.read:/refresh"),
+        "clas12.use": json.dumps({"access_token": federation.token, "expires_in": 60}, indent=1),
+        "scitokens.use": "opaque",
+    }.items():
+        (tmp_path / "creds" / name).write_text(text)
+    monkeypatch.setenv("BEARER_TOKEN", "")
+    monkeypatch.setenv("_CONDOR_CREDS", str(tmp_path / "creds"))
+    monkeypatch.delenv("XDG_RUNTIME_DIR", raising=False)
+    prefix = ["unshare", f"--map-user={random.randrange(1 << 30, 1 << 31)}"]  # with none in /tmp
+    assert run_hipofs("--check", RUN, prefix=prefix).returncode == 0
+    offered = [token_of(request) for request in federation.origin.requests]
+    assert offered[:3] == [None, "opaque", federation.token]
+    assert set(offered[3:]) == tokens_at(federation.caches[0]) == {federation.token}
+
+
+def test_token_file_may_be_json(federation, token_file):
+    token_file.write_text(json.dumps({"access_token": TOKEN}))
+    assert run_hipofs("--check", "-o", f"token_file={token_file}", RUN).returncode == 0
+    token_file.write_text(json.dumps({"access_token": "a\r\nX-Other: header"}))
+    assert "something other than one token" in refusal(RUN)
+
+
 def test_fault_of_a_federation_is_named(federation):
     assert "osdf:///missing.hipo: " in refusal("osdf:///missing.hipo")
     assert "expected osdf:///PATH" in refusal("pelican:///run.hipo")
@@ -223,7 +321,7 @@ def test_token_renewed_while_a_request_is_refused_is_picked_up(mount, federation
 
     federation.caches[0].tamper = serve
     assert_same((mount(RUN) / PX).read_bytes(), px_of(FILES[0]))
-    assert tokens_at(federation.caches[0]) == {TOKEN, "renewed"}
+    assert tokens_at(federation.caches[0]) == {TOKEN, None, "renewed"}
 
 
 def test_unusable_token_is_named_and_not_quoted(federation, token_file):
@@ -237,7 +335,7 @@ def test_unusable_token_is_named_and_not_quoted(federation, token_file):
     assert os.strerror(errno.ENOENT) in refusal(RUN, f"token_file={token_file}")
     os.mkfifo(token_file)
     assert "not a regular file" in refusal(RUN)
-    assert not federation.director.requests
+    assert tokens_at(federation.director) == {None}
 
 
 @pytest.mark.parametrize("where", ["file", "query"])

@@ -6,11 +6,14 @@ import re
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import unquote
+from xml.sax.saxutils import escape
 
 import pytest
 
 from support import writer
 from support.model import Model, assert_same, assert_tree_matches
+from support.mount import MountError
 from support.product import run_hipofs, wait_until
 from support.samples import large_file, ordinary_file
 from support.servers.fixtures import (
@@ -108,6 +111,41 @@ def test_new_and_replaced_files_show(mount, dav):
     publish(directory / "next", FILES[1]).path.rename(directory / "b.hipo")
     wait_until(lambda: mounted.info("@all")["events"] == 400, "the new file")
     assert_same((mounted / "@all" / PX).read_bytes(), px_of(negated(old), FILES[1]))
+
+
+@pytest.mark.once
+def test_partial_listing_of_a_redirector_is_refused(mount, xrootd_cluster, tmp_path):
+    redirector, *data_servers = xrootd_cluster
+    for number, server in enumerate(data_servers):
+        publish(server.root / f"skims/run_{number}.hipo", FILES[number])
+    url = f"{redirector.url}/skims/"
+    message = refusal(url)
+    assert "-o list" in message
+    assert any(server.url in message for server in data_servers)
+    with pytest.raises(MountError, match="XRootD redirector"):
+        mount(url)
+
+    (tmp_path / "list").write_text(f"{url}run_0.hipo\n{url}run_1.hipo\n")
+    assert_same((mount(tmp_path / "list", "list") / "@all" / PX).read_bytes(), px_of(*FILES[:2]))
+    assert os.listdir(mount(f"{data_servers[1].url}/skims/")) == ["run_1.hipo"]
+
+
+def test_listing_may_be_redirected_by_another_server(mount, small, other_server):
+    other_server.tamper = lambda request, reply: reply.refuse(
+        307, Location=small.url + request.target
+    )
+    assert_same((mount(f"{other_server.url}/skims/") / "@all" / PX).read_bytes(), px_of(*FILES))
+
+
+def test_xrootd_6_lists_paths_without_encoding(mount, small):
+    def tamper(request, reply):
+        reply.headers["Server"] = "XRootD"
+        if request.method == "PROPFIND" and reply.text:
+            text = reply.text.decode()
+            reply.text = re.sub("(?<=<href>)[^<]*", lambda m: escape(unquote(m[0])), text).encode()
+
+    small.tamper = tamper
+    assert_same((mount(f"{small.url}/skims/") / "@all" / PX).read_bytes(), px_of(*FILES))
 
 
 def test_name_that_is_not_utf8_leaves_the_others_readable(mount, xrootd):

@@ -9,7 +9,7 @@ from pathlib import Path
 def is_network_setting(name: str) -> bool:
     """Whether this environment variable could send a request elsewhere, or lend it rights."""
     trust = ("CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR")
-    prefixes = ("AWS_", "BEARER_TOKEN", "PELICAN_", "RCLONE_")
+    prefixes = ("AWS_", "BEARER_TOKEN", "PELICAN_", "RCLONE_", "_CONDOR_CREDS")
     return name.startswith(prefixes) or name.lower().endswith("_proxy") or name in trust
 
 

@@ -160,7 +160,14 @@ def certificate(tmp_path_factory: pytest.TempPathFactory) -> Path:
 @pytest.fixture(scope="module")
 def xrootd(tmp_path_factory: pytest.TempPathFactory, certificate: Path) -> Iterator[Xrootd]:
     with run_xrootd(_installed("bin/xrootd"), tmp_path_factory.mktemp("xrd"), certificate) as each:
-        yield each
+        yield each[0]
+
+
+@pytest.fixture
+def xrootd_cluster(tmp_path: Path, certificate: Path) -> Iterator[list[Xrootd]]:
+    """A redirector, and then its two data servers."""
+    with run_xrootd(_installed("bin/xrootd"), tmp_path / "xrd", certificate, 2) as servers:
+        yield servers
 
 
 @pytest.fixture(scope="module")

@@ -1,8 +1,8 @@
-"""XRootD with HTTP and HTTPS on one port, serving one directory.
+"""XRootD with HTTP and HTTPS on one port: a single server, or a redirector and its data servers.
 
 It listens on every address, so it runs in a network namespace that has loopback alone. This file
-runs there too, as a program: it starts XRootD, and relays to it the connections of a socket that
-was bound to loopback outside.
+runs there too, as a program: it starts XRootD, and relays to it the connections of sockets that
+were bound to loopback outside. A server has the same port inside and outside.
 """
 
 import contextlib
@@ -18,11 +18,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-PORT = 1094  # within the namespace
+MANAGER_PORT = 1213  # within the namespace
 SLOW_FLAG = "slow"
 CONFIGURATION = """
 xrd.port {port}
+if exec xrootd
 xrd.protocol XrdHttp:{port} libXrdHttp.so
+fi
 xrd.tls {certificate} {key}
 xrd.tlsca noverify
 all.export /
@@ -30,6 +32,13 @@ all.export /
 all.adminpath /proc/self/cwd/admin
 all.pidpath {work}
 oss.localroot {work}/root
+"""
+CLUSTER = f"""
+all.manager localhost:{MANAGER_PORT}
+cms.delay startup 1 servers 1 lookup 1 qdl 1
+if exec cmsd
+xrd.port {{cmsd_port}}
+fi
 """
 
 
@@ -42,7 +51,7 @@ class Xrootd:
     @contextlib.contextmanager
     def slowed(self) -> Iterator[None]:
         """Lets each connection pass no more than some 300 kB a second."""
-        flag = self.root.with_name(SLOW_FLAG)
+        flag = self.root.parent.with_name(SLOW_FLAG)
         flag.touch()
         try:
             yield
@@ -51,23 +60,36 @@ class Xrootd:
 
 
 @contextlib.contextmanager
-def run_xrootd(program: Path, work: Path, certificate: Path) -> Iterator[Xrootd]:
-    (work / "root").mkdir()
+def run_xrootd(
+    program: Path, work: Path, certificate: Path, data_servers: int = 0
+) -> Iterator[list[Xrootd]]:
+    """With data servers, the first of the list is their redirector."""
     key = certificate.with_name("key.pem")
-    text = CONFIGURATION.format(port=PORT, work=work, certificate=certificate, key=key)
-    (work / "xrootd.cfg").write_text(text)
-    with socket.create_server(("127.0.0.1", 0), backlog=256) as door:
-        command = ["unshare", "--map-root-user", "--net", sys.executable, __file__]
+    with contextlib.ExitStack() as stack:
+        servers, doors = [], []
+        for number in range(1 + data_servers):
+            door = stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=256))
+            port = door.getsockname()[1]
+            home = work / str(port)
+            (home / "root").mkdir(parents=True)
+            text = CONFIGURATION.format(port=port, work=home, certificate=certificate, key=key)
+            if data_servers:
+                text += f"all.role {'server' if number else 'manager'}"
+                text += CLUSTER.format(cmsd_port=MANAGER_PORT + number)
+            (home / "xrootd.cfg").write_text(text)
+            doors.append(door.fileno())
+            address = f"127.0.0.1:{port}"
+            servers.append(Xrootd(home / "root", f"http://{address}", f"https://{address}"))
+        command = ["unshare", "--map-root-user", "--net", "--uts", sys.executable, __file__]
         with subprocess.Popen(
-            [*command, str(program), str(door.fileno())],
+            [*command, str(program), *map(str, doors)],
             cwd=work,
-            pass_fds=[door.fileno()],
+            pass_fds=doors,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         ) as relay:
             assert relay.stdout and relay.stdout.readline(), "XRootD did not start"
-            address = f"127.0.0.1:{door.getsockname()[1]}"
-            yield Xrootd(work / "root", f"http://{address}", f"https://{address}")
+            yield servers
 
 
 def _raise_loopback() -> None:
@@ -88,37 +110,56 @@ def _copy(source: socket.socket, target: socket.socket) -> None:
 
 def _relay(door: socket.socket) -> None:
     while True:
-        ends = door.accept()[0], socket.create_connection(("127.0.0.1", PORT))
+        ends = door.accept()[0], socket.create_connection(door.getsockname())
         for source, target in (ends, ends[::-1]):
             source.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             threading.Thread(target=_copy, args=(source, target), daemon=True).start()
+
+
+def _start(stack: contextlib.ExitStack, program: Path, home: Path) -> subprocess.Popen[bytes]:
+    not_as_root = ["unshare", "--map-user=1000", "--map-group=1000"]  # which XRootD refuses
+    with (home / f"{program.name}.log").open("wb") as log:
+        process = subprocess.Popen(
+            [*not_as_root, program, "-c", "xrootd.cfg"],
+            cwd=home,
+            env={"PATH": os.environ["PATH"]},
+            stdout=log,
+            stderr=log,
+        )
+    stack.enter_context(process)
+    stack.callback(process.kill)
+    return process
+
+
+def _await(processes: list[subprocess.Popen[bytes]], log: Path, text: str, count: int = 1) -> None:
+    while log.read_text().count(text) < count:
+        assert all(process.poll() is None for process in processes), log.read_text()
+        time.sleep(0.02)
 
 
 def main() -> None:
     """Prints a line once XRootD is ready, and ends it when its own input ends."""
     assert [name for _, name in socket.if_nameindex()] == ["lo"]
     _raise_loopback()
-    log = Path("log")
-    not_as_root = ["unshare", "--map-user=1000", "--map-group=1000"]  # which XRootD refuses
-    with (
-        log.open("wb") as output,
-        subprocess.Popen(
-            [*not_as_root, sys.argv[1], "-c", "xrootd.cfg"],
-            env={"PATH": os.environ["PATH"]},
-            stdout=output,
-            stderr=output,
-        ) as server,
-    ):
-        try:
-            while f":{PORT} initialization completed" not in log.read_text():
-                assert server.poll() is None, log.read_text()
-                time.sleep(0.02)
-            door = socket.socket(fileno=int(sys.argv[2]))
+    socket.sethostname("localhost")  # by which a redirector names its data servers
+    xrootd = Path(sys.argv[1])
+    doors = [socket.socket(fileno=int(number)) for number in sys.argv[2:]]
+    homes = [Path(str(door.getsockname()[1])) for door in doors]
+    programs = [xrootd.with_name("cmsd"), xrootd] if len(homes) > 1 else [xrootd]
+    with contextlib.ExitStack() as stack:
+        processes = []
+        for home in homes:
+            for program in programs:
+                processes.append(_start(stack, program, home))
+                _await(processes, home / f"{program.name}.log", "initialization completed")
+            _await(processes, home / "xrootd.log", f":{home} initialization completed")
+        if len(homes) > 1:
+            _await(processes, homes[0] / "cmsd.log", "Primary server", len(homes) - 1)
+            _await(processes, homes[0] / "xrootd.log", "resumed")
+        for door in doors:
             threading.Thread(target=_relay, args=(door,), daemon=True).start()
-            print("ready", flush=True)
-            sys.stdin.read()
-        finally:
-            server.kill()
+        print("ready", flush=True)
+        sys.stdin.read()
 
 
 if __name__ == "__main__":

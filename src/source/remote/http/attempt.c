@@ -33,6 +33,20 @@ static gboolean arrive(Walk *walk, const Url *url, gboolean has_login, GError **
     return reply_check(walk->reply, error);
 }
 
+/* An XRootD redirector sends a listing on to one data server, which knows only its own files. */
+static gboolean check_is_whole(const Walk *walk, const Url *from, const Url *to, GError **error)
+{
+    if (walk->attempt->request->method != METHOD_LIST || !walk->reply->is_from_xrootd ||
+        g_str_equal(from->origin, to->origin))
+        return TRUE;
+    g_set_error(error, SOURCE_ERROR, EIO,
+                "an XRootD redirector lists the files of only one data server, so some could be "
+                "missing; give a list of the files' URLs with -o list, or the URL at a data server "
+                "that has them all, such as %s",
+                to->origin);
+    return FALSE;
+}
+
 static gboolean follow(Walk *walk, const Url *start, gboolean has_login, GError **error)
 {
     g_autoptr(Url) url = url_copy(start);
@@ -44,12 +58,12 @@ static gboolean follow(Walk *walk, const Url *start, gboolean has_login, GError 
                         MAX_REDIRECTS);
             return FALSE;
         }
-        Url *next = redirect_target(url, walk->reply, error);
-        if (!next)
+        g_autoptr(Url) next = redirect_target(url, walk->reply, error);
+        if (!next || !check_is_whole(walk, url, next, error))
             return FALSE;
         has_login = has_login && g_str_equal(next->origin, url->origin);
         url_free(url);
-        url = next;
+        url = g_steal_pointer(&next);
     }
     return FALSE;
 }
@@ -80,6 +94,29 @@ static gboolean try_choices(Walk *walk, const GPtrArray *choices, gboolean has_l
     return FALSE;
 }
 
+static gboolean are_unreachable(const Walk *walk, const GPtrArray *choices)
+{
+    for (guint i = 0; i < choices->len; i++)
+        if (!servers_is_unreachable(walk->attempt->servers, choices->pdata[i]))
+            return FALSE;
+    return TRUE;
+}
+
+/* An origin behind a broker accepts no connections, but caches pass a PROPFIND on to it. The
+ * director names them in answer to a GET. */
+static gboolean try_caches(Walk *walk, gboolean has_login, GError **error)
+{
+    Attempt get = *walk->attempt;
+    const Url *url = get.request->url;
+    get.request = &(Request){url, METHOD_GET};
+    if (!send_to(&(Walk){&get, walk->reply}, url, has_login, error))
+        return FALSE;
+    if (!reply_is_redirect(walk->reply))
+        return reply_check(walk->reply, error); /* Content is then found to be no listing. */
+    g_autoptr(GPtrArray) caches = redirect_choices(url, walk->reply, get.servers, error);
+    return caches && try_choices(walk, caches, has_login, error);
+}
+
 /* No redirect leaves TLS, so it is enough to look at the director's URL. */
 static gboolean ask_director(Walk *walk, GError **error)
 {
@@ -91,7 +128,24 @@ static gboolean ask_director(Walk *walk, GError **error)
         return arrive(walk, url, has_login, error);
     g_autoptr(GPtrArray) choices =
         redirect_choices(url, walk->reply, walk->attempt->servers, error);
-    return choices && try_choices(walk, choices, has_login, error);
+    if (!choices)
+        return FALSE;
+    if (walk->attempt->request->method == METHOD_GET)
+        return try_choices(walk, choices, has_login, error);
+
+    if (!are_unreachable(walk, choices)) {
+        gboolean ok = try_choices(walk, choices, has_login, error);
+        if (ok || !are_unreachable(walk, choices))
+            return ok;
+        g_clear_error(error);
+        g_message("the origin %s cannot be reached, so hipofs asks the caches; if their times for "
+                  "a file differ, so that it seems to have changed, use -o immutable",
+                  ((Url *)choices->pdata[0])->origin);
+    }
+    if (try_caches(walk, has_login, error))
+        return TRUE;
+    g_prefix_error(error, "the origin cannot be reached, so the caches were asked: ");
+    return FALSE;
 }
 
 static gboolean take_route(const Attempt *attempt, Reply *reply)
@@ -110,7 +164,8 @@ static gboolean take_route(const Attempt *attempt, Reply *reply)
 
 gboolean attempt_run(const Attempt *attempt, Reply *reply, GError **error)
 {
-    if (attempt->route && take_route(attempt, reply))
+    /* A route could lead a listing past a redirector unnoticed. */
+    if (attempt->route && attempt->request->method != METHOD_LIST && take_route(attempt, reply))
         return TRUE;
     Walk walk = {attempt, reply};
     return attempt->asks_director ? ask_director(&walk, error)

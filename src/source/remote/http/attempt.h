@@ -16,5 +16,6 @@ typedef struct {
 
 /* Succeeds or fails as reply_check() does for the last reply. The login goes to the origin of the
  * request's URL alone; if that is a director, also to the servers that it names, and over TLS
- * alone. A route that fails is forgotten, and the request is made afresh. */
+ * alone. A route that fails is forgotten, and the request is made afresh. A listing that XRootD
+ * redirects to another server fails with EIO. */
 gboolean attempt_run(const Attempt *attempt, Reply *reply, GError **error);

@@ -112,30 +112,51 @@ static char *reason_to_give_up(const Client *client, guint attempt, const Reply 
     return NULL;
 }
 
+/* Tries the candidates that have not been refused, from the one that was accepted last. Leaves
+ * *fault as it is if there are none. */
+static gboolean try_candidates(const Caller *caller, Attempt attempt, const GPtrArray *candidates,
+                               GHashTable *refused, Reply *reply, GError **fault)
+{
+    guint first = g_atomic_int_get(caller->token_choice);
+    for (guint i = 0; i < candidates->len; i++) {
+        guint choice = (first + i) % candidates->len;
+        const char *text = candidates->pdata[choice];
+        if (!g_hash_table_add(refused, g_strdup(text)))
+            continue;
+        g_clear_error(fault);
+        attempt.login.bearer = *text ? text : NULL;
+        gboolean ok = attempt_run(&attempt, reply, fault);
+        if (ok || (*fault)->code != EACCES) {
+            g_atomic_int_set(caller->token_choice, choice);
+            return ok;
+        }
+    }
+    return FALSE;
+}
+
 /* A refusal may come from a token that has been renewed since, or was just being written. So it
- * counts only if the token is the same a moment later. */
+ * counts only if the tokens are the same a moment later. */
 static gboolean run_with_token(const Caller *caller, Attempt attempt, Reply *reply, GError **error)
 {
-    g_autofree char *first = NULL;
-    g_autofree char *second = NULL;
+    g_autoptr(GHashTable) refused = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GError) fault = NULL;
-    gboolean was_read = token_read(caller->token, &first, &fault);
-    attempt.login.bearer = first;
-    if (was_read && attempt_run(&attempt, reply, &fault))
-        return TRUE;
-    if (fault->code == EACCES) {
-        if (!pause_for(caller->client->patience.first_pause, attempt.cancel, error) ||
-            !token_read(caller->token, &second, error))
+    for (gboolean is_last = FALSE;; is_last = TRUE) {
+        g_autofree char *hint = NULL;
+        g_autoptr(GPtrArray) candidates = token_candidates(caller->token, &hint);
+        if (try_candidates(caller, attempt, candidates, refused, reply, &fault))
+            return TRUE;
+        if (fault && fault->code != EACCES) {
+            g_propagate_error(error, g_steal_pointer(&fault));
             return FALSE;
-        attempt.login.bearer = second;
-        if (!was_read || g_strcmp0(first, second) != 0)
-            return attempt_run(&attempt, reply, error);
+        }
+        if (is_last) {
+            g_set_error(error, SOURCE_ERROR, EACCES, "%s%s%s", fault ? fault->message : "",
+                        fault ? "; " : "", hint);
+            return FALSE;
+        }
+        if (!pause_for(caller->client->patience.first_pause, attempt.cancel, error))
+            return FALSE;
     }
-    const char *hint = first ? "; the bearer token may have expired, or may not cover this path"
-                             : "; no bearer token was found (BEARER_TOKEN_FILE names its file)";
-    g_set_error(error, SOURCE_ERROR, fault->code, "%s%s", fault->message,
-                fault->code == EACCES ? hint : "");
-    return FALSE;
 }
 
 gboolean client_send(const Caller *caller, const Request *request, const Digest *route,

@@ -11,6 +11,7 @@ typedef struct {
     Client *client;
     Login login;            /* without a bearer */
     const Token *token;     /* gives the bearer, or is NULL */
+    gint *token_choice;     /* atomic; which of token_candidates() was accepted last */
     gboolean asks_director; /* its URLs are those of a Pelican director */
 } Caller;
 

@@ -10,6 +10,7 @@
 #include "source/backend.h"
 
 #define RECEIVE_BUFFER_BYTES (128L << 10)
+#define CONNECT_SECONDS 15L
 #define STALL_BYTES_PER_SECOND 256L
 #define MAX_DOCUMENT_BYTES ((gsize)64 << 20) /* some 100,000 entries of a WebDAV directory */
 #define MAX_COMPLAINT_BYTES ((gsize)64 << 10)
@@ -44,9 +45,10 @@ static gboolean has_default_ca_directory(CURL *easy G_GNUC_UNUSED)
 static const char *substitute_bundle(void)
 {
     static const char *const bundles[] = {
-        "/etc/ssl/certs/ca-certificates.crt", /* Debian */
-        "/etc/pki/tls/certs/ca-bundle.crt",   /* Red Hat */
-        "/etc/ssl/ca-bundle.pem",             /* SUSE */
+        "/etc/ssl/certs/ca-certificates.crt",                /* Debian */
+        "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", /* Fedora */
+        "/etc/pki/tls/certs/ca-bundle.crt",                  /* Red Hat */
+        "/etc/ssl/ca-bundle.pem",                            /* SUSE */
     };
     const char *own = curl_version_info(CURLVERSION_NOW)->cainfo;
     if (!own || g_file_test(own, G_FILE_TEST_EXISTS))
@@ -133,7 +135,7 @@ static void set_transport(Connection *connection)
     /* With one request on a connection, HTTP/2 would only add its flow control. */
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, RECEIVE_BUFFER_BYTES);
-    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, options->stall_seconds);
+    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
     curl_easy_setopt(easy, CURLOPT_LOW_SPEED_TIME, options->stall_seconds);
     curl_easy_setopt(easy, CURLOPT_LOW_SPEED_LIMIT, STALL_BYTES_PER_SECOND);
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, connection->detail);

@@ -3,6 +3,7 @@
 
 #include <curl/curl.h>
 #include <errno.h>
+#include <string.h>
 
 #include "source/source.h"
 
@@ -12,7 +13,6 @@ void reply_clear(Reply *reply)
     g_free(reply->modified_text);
     g_free(reply->location);
     g_free(reply->links);
-    g_free(reply->server);
     g_free(reply->bucket_region);
     if (reply->document)
         g_string_free(reply->document, TRUE);
@@ -102,8 +102,8 @@ void reply_note_header(Reply *reply, const char *name, const char *value)
         reply->is_web_page = g_str_has_prefix(value, "text/html");
     else if (same_word(name, "Link"))
         add_links(reply, value);
-    else if (same_word(name, "Server"))
-        replace_text(&reply->server, value);
+    else if (same_word(name, "Server")) /* "XrootD/v5.9.1", and "XRootD" from version 6 on */
+        reply->is_from_xrootd = g_ascii_strncasecmp(value, "xrootd", strlen("xrootd")) == 0;
     else if (same_word(name, "RateLimit"))
         reply->quota_reset = parse_quota_reset(value);
     else if (same_word(name, "RateLimit-Reset"))

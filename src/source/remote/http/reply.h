@@ -10,10 +10,10 @@ typedef struct {
     char *modified_text; /* Last-Modified */
     char *location;      /* absolute */
     char *links;         /* all Link headers, joined by commas */
-    char *server;        /* the program, in its own words */
     char *bucket_region; /* which S3 names when it was asked in another */
     gboolean is_encoded; /* the body is not the object's own bytes */
     gboolean is_web_page;
+    gboolean is_from_xrootd;
     gint64 modified;       /* seconds since 1970, or -1 */
     gint64 date;           /* the server's time, or -1 */
     gint64 age;            /* seconds for which a cache has held the reply */

@@ -108,6 +108,13 @@ gint64 servers_rank(Servers *servers, const Url *url)
     return server_of(servers, url)->rank;
 }
 
+gboolean servers_is_unreachable(Servers *servers, const Url *url)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&servers->lock);
+    const Server *server = server_of(servers, url);
+    return server->rank < 0 && server->pace.answered_at == 0;
+}
+
 gboolean pause_for(GTimeSpan span, Cancel *cancel, GError **error)
 {
     gint64 end = g_get_monotonic_time() + span;

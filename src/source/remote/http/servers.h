@@ -15,6 +15,9 @@ typedef struct {
 /* Some servers count requests over five minutes. */
 #define DEFAULT_PATIENCE ((Patience){6, 200 * G_TIME_SPAN_MILLISECOND, 15, 360})
 
+/* A federation's cache is silent while it fetches a file. Pelican's client waits this long. */
+#define FEDERATION_STALL_SECONDS 100
+
 /* With no ca_file, the environment or else the system says which authorities to trust. Call it
  * before other threads use libcurl. */
 Servers *servers_new(const char *ca_file, Patience patience, GError **error);
@@ -28,6 +31,9 @@ gboolean servers_send(Servers *servers, const Request *request, const Login *log
 /* Is greatest for the server that sent content last, least for the one that failed last, and 0 for
  * one that has done neither. */
 gint64 servers_rank(Servers *servers, const Url *url);
+
+/* Whether it has been tried and has never answered, not even with an error. */
+gboolean servers_is_unreachable(Servers *servers, const Url *url);
 
 /* Closes connections that have long been idle. */
 void servers_tidy(Servers *servers);

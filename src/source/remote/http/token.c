@@ -3,12 +3,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <jansson.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "source/remote/http/environment.h"
-#include "source/source.h"
 
 #define MAX_TOKEN_BYTES (64 << 10)
 #define SPACE " \f\n\r\t\v"
@@ -25,8 +25,15 @@ enum {
 struct Token {
     char *value; /* of BEARER_TOKEN */
     char *paths[N_FILES];
+    char *condor_directory;
     gboolean is_required;
 };
+
+typedef struct {
+    GPtrArray *candidates;
+    gboolean has_found;
+    char *problem; /* the first, or NULL */
+} Search;
 
 Token *token_new(const char *path)
 {
@@ -44,6 +51,7 @@ Token *token_discover(void)
     token->paths[NAMED_FILE] = absolute_path(first_variable("BEARER_TOKEN_FILE", NULL));
     token->paths[RUNTIME_FILE] = runtime ? g_build_filename(runtime, name, NULL) : NULL;
     token->paths[TMP_FILE] = g_build_filename("/tmp", name, NULL);
+    token->condor_directory = absolute_path(first_variable("_CONDOR_CREDS", NULL));
     return token;
 }
 
@@ -52,66 +60,121 @@ void token_free(Token *token)
     g_free(token->value);
     for (int i = 0; i < N_FILES; i++)
         g_free(token->paths[i]);
+    g_free(token->condor_directory);
     g_free(token);
 }
 
-static gboolean fail(const char *place, const char *cause, GError **error)
+static void note_problem(Search *search, const char *place, const char *cause)
 {
-    g_set_error(error, SOURCE_ERROR, EACCES, "cannot take a bearer token from %s: %s", place,
-                cause);
-    return FALSE;
+    if (!search->problem)
+        search->problem = g_strdup_printf("cannot take a bearer token from %s: %s", place, cause);
 }
 
-/* Leaves *text alone if there is only white space. */
-static gboolean parse(const char *place, const char *raw, char **text, GError **error)
+/* Whether it is a JSON Web Token whose scope allows reading, as WLCG or SciTokens spell it. */
+static gboolean is_for_reading(const char *text)
 {
-    const char *start = raw + strspn(raw, SPACE);
+    g_auto(GStrv) parts = g_strsplit(text, ".", 3);
+    if (g_strv_length(parts) != 3)
+        return FALSE;
+    g_autofree char *encoded = g_strconcat(parts[1], "==", NULL);
+    gsize length = 0;
+    g_autofree guchar *payload =
+        g_base64_decode(g_strdelimit(g_strdelimit(encoded, "-", '+'), "_", '/'), &length);
+    json_auto_t *claims = json_loadb((const char *)payload, length, 0, NULL);
+    const char *scope = json_string_value(json_object_get(claims, "scope"));
+    return scope && g_regex_match_simple("(^| )(storage\\.)?read(:| |$)", scope, G_REGEX_RAW, 0);
+}
+
+/* The text is a token, an OAuth reply with one, or white space. A job may also hold tokens for
+ * other services, so any but the first must say that it is for reading storage. */
+static void take_text(Search *search, const char *place, const char *raw)
+{
+    json_auto_t *json = json_loads(raw, 0, NULL);
+    const char *inner = json_string_value(json_object_get(json, "access_token"));
+    const char *start = inner ? inner : raw + strspn(raw, SPACE);
     const char *end = start + strspn(start, TOKEN_CHARACTERS);
     end += strspn(end, "=");
-    if (end[strspn(end, SPACE)])
-        return fail(place, "it holds something other than one token", error);
-    if (end > start)
-        *text = g_strndup(start, end - start);
-    return TRUE;
+    g_autofree char *text = g_strndup(start, end - start);
+    if (end[strspn(end, SPACE)]) {
+        note_problem(search, place, "it holds something other than one token");
+    } else if (*text && (!search->has_found || is_for_reading(text))) {
+        g_ptr_array_add(search->candidates, g_steal_pointer(&text));
+        search->has_found = TRUE;
+    }
 }
 
-static gboolean read_open_file(int descriptor, const char *path, gboolean must_be_own, char **text,
-                               GError **error)
+/* Returns why it cannot be read, or NULL. */
+static const char *take_open_file(Search *search, int descriptor, const char *path,
+                                  gboolean must_be_own)
 {
     struct stat status;
     if (fstat(descriptor, &status) != 0)
-        return fail(path, g_strerror(errno), error);
+        return g_strerror(errno);
     if (must_be_own && status.st_uid != geteuid())
-        return TRUE;
+        return NULL;
     if (!S_ISREG(status.st_mode) || status.st_size > MAX_TOKEN_BYTES)
-        return fail(path, "it is not a regular file of at most 64 KiB", error);
+        return "it is not a regular file of at most 64 KiB";
     g_autofree char *raw = g_malloc0(status.st_size + 1);
     if (read(descriptor, raw, status.st_size) < 0)
-        return fail(path, g_strerror(errno), error);
-    return parse(path, raw, text, error);
+        return g_strerror(errno);
+    take_text(search, path, raw);
+    return NULL;
 }
 
 /* Anybody can make a file in /tmp, so there one of another user counts as missing. */
-static gboolean read_file(const Token *token, int which, char **text, GError **error)
+static void take_file(Search *search, const Token *token, const char *path)
 {
-    const char *path = token->paths[which];
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0) {
-        gboolean is_missing = errno == ENOENT || (errno == EACCES && which != NAMED_FILE);
-        return (is_missing && !token->is_required) || fail(path, g_strerror(errno), error);
+        if (token->is_required || (errno != ENOENT && path == token->paths[NAMED_FILE]))
+            note_problem(search, path, g_strerror(errno));
+        return;
     }
-    gboolean ok = read_open_file(descriptor, path, which == TMP_FILE, text, error);
+    const char *cause = take_open_file(search, descriptor, path, path == token->paths[TMP_FILE]);
+    if (cause)
+        note_problem(search, path, cause);
     close(descriptor);
-    return ok;
 }
 
-gboolean token_read(const Token *token, char **text, GError **error)
+static int scitokens_first(gconstpointer a, gconstpointer b, gpointer data G_GNUC_UNUSED)
 {
-    *text = NULL;
-    if (token->value && !parse("BEARER_TOKEN", token->value, text, error))
-        return FALSE;
-    for (int i = 0; i < N_FILES && !*text; i++)
-        if (token->paths[i] && !read_file(token, i, text, error))
-            return FALSE;
-    return *text || !token->is_required || fail(token->paths[NAMED_FILE], "it is empty", error);
+    int order = g_str_equal(b, "scitokens.use") - g_str_equal(a, "scitokens.use");
+    return order ? order : strcmp(a, b);
+}
+
+/* HTCondor gives a job a file SERVICE.use for each service that it asked for. */
+static void take_condor_files(Search *search, const Token *token)
+{
+    g_autoptr(GDir) directory = g_dir_open(token->condor_directory, 0, NULL);
+    GQueue names = G_QUEUE_INIT;
+    for (const char *name; directory && (name = g_dir_read_name(directory));)
+        if (*name != '.' && g_str_has_suffix(name, ".use"))
+            g_queue_insert_sorted(&names, g_strdup(name), scitokens_first, NULL);
+    for (GList *name = names.head; name; name = name->next) {
+        g_autofree char *path = g_build_filename(token->condor_directory, name->data, NULL);
+        take_file(search, token, path);
+    }
+    g_queue_clear_full(&names, g_free);
+}
+
+GPtrArray *token_candidates(const Token *token, char **hint)
+{
+    Search search = {g_ptr_array_new_with_free_func(g_free)};
+    if (!token->is_required)
+        g_ptr_array_add(search.candidates, g_strdup(""));
+    if (token->value)
+        take_text(&search, "BEARER_TOKEN", token->value);
+    for (int i = 0; i < N_FILES; i++)
+        if (token->paths[i])
+            take_file(&search, token, token->paths[i]);
+    if (token->condor_directory)
+        take_condor_files(&search, token);
+    if (token->is_required && !search.has_found)
+        note_problem(&search, token->paths[NAMED_FILE], "it is empty");
+
+    const char *usual = search.has_found
+                            ? "the bearer token may have expired, or may not cover this path"
+                            : "no bearer token was found (BEARER_TOKEN_FILE names its file)";
+    *hint = search.problem ? search.problem : g_strdup(usual);
+    return search.candidates;
 }

@@ -9,12 +9,12 @@ typedef struct Token Token;
 /* The token in this file. */
 Token *token_new(const char *path);
 
-/* The token that WLCG Bearer Token Discovery finds, if any. */
+/* The tokens that Pelican's client would find: by the WLCG's rules, and then HTCondor's. */
 Token *token_discover(void);
 
 void token_free(Token *token);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Token, token_free)
 
-/* Sets *text to the token, or to NULL if discovery finds none. Fails with EACCES if what it finds
- * cannot be read or is no token. The message names the place and does not quote it. */
-gboolean token_read(const Token *token, char **text, GError **error);
+/* The strings to offer a server, in order. For a discovered token the first is "", which stands for
+ * none, as the data may be public. *hint is what to tell the user if all are refused, or if there
+ * are none. It quotes no token. */
+GPtrArray *token_candidates(const Token *token, char **hint);

@@ -20,8 +20,8 @@ typedef struct {
     GPtrArray *entries;
     GString *text; /* of the innermost element */
     guint level;
-    DavEntry *entry; /* that is open, or NULL */
-    gboolean has_plain_paths;
+    DavEntry *entry;          /* that is open, or NULL */
+    gboolean has_plain_paths; /* XRootD does not percent-encode them */
     gint64 now;
 } Parser;
 
@@ -134,12 +134,6 @@ static gboolean put_in_order(GPtrArray *entries)
     return entries->len > 0;
 }
 
-/* XRootD 5 does not percent-encode the paths that it lists. */
-static gboolean has_plain_paths(const Reply *reply)
-{
-    return reply->server && g_str_has_prefix(reply->server, "XrootD/v5.");
-}
-
 GPtrArray *dav_parse(const Reply *reply, GError **error)
 {
     if (reply->status != 207) {
@@ -149,7 +143,7 @@ GPtrArray *dav_parse(const Reply *reply, GError **error)
     static const GMarkupParser callbacks = {on_start, on_end, on_text};
     g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(entry_free);
     g_autoptr(GString) text = g_string_new(NULL);
-    Parser parser = {entries, text, .has_plain_paths = has_plain_paths(reply),
+    Parser parser = {entries, text, .has_plain_paths = reply->is_from_xrootd,
                      .now = reply_now(reply)};
     g_autoptr(GMarkupParseContext) context =
         g_markup_parse_context_new(&callbacks, G_MARKUP_TREAT_CDATA_AS_TEXT, &parser, NULL);

@@ -18,7 +18,10 @@ static Rule choose_rule(Service service, const SourceOptions *options)
 Objects *objects_new(Service service, const SourceOptions *options, const char *ca_file,
                      Login login, const Objects *lender, GError **error)
 {
-    Client *client = lender ? lender->caller.client : client_new(ca_file, DEFAULT_PATIENCE, error);
+    Patience patience = DEFAULT_PATIENCE;
+    if (service == SERVICE_FEDERATION)
+        patience.stall_seconds = FEDERATION_STALL_SECONDS;
+    Client *client = lender ? lender->caller.client : client_new(ca_file, patience, error);
     if (!client)
         return NULL;
     Token *token = lender ? lender->token : choose_token(service, options);
@@ -27,7 +30,7 @@ Objects *objects_new(Service service, const SourceOptions *options, const char *
     *objects = (Objects){
         .service = service,
         .rule = rule,
-        .caller = {client, login, token, service == SERVICE_FEDERATION},
+        .caller = {client, login, token, &objects->token_choice, service == SERVICE_FEDERATION},
         .basis = rule == RULE_FILE ? BASIS_UNKNOWN : BASIS_HEADERS,
         .is_borrower = lender != NULL,
         .token = token,

@@ -28,13 +28,14 @@ typedef enum {
     TRUST_NONE,
 } Trust;
 
-/* Only basis and trust change once it is made. */
+/* Only the atomic fields change once it is made. */
 typedef struct {
     Service service;
     Rule rule;
     Caller caller;
-    gint basis; /* atomic */
-    gint trust; /* atomic */
+    gint basis;        /* atomic */
+    gint trust;        /* atomic */
+    gint token_choice; /* atomic; the caller's */
 
     gboolean is_borrower; /* of these, and of the caller's client */
     Token *token;         /* or NULL */

@@ -11,9 +11,20 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-#include "source/remote/http/client.h"
+#include "source/remote/object/objects.h"
+
+static gint skipped_seconds; /* atomic */
+
+/* Takes the place of the C library's, for libcurl too. */
+int clock_gettime(clockid_t clock, struct timespec *time)
+{
+    int result = (int)syscall(SYS_clock_gettime, clock, time);
+    time->tv_sec += g_atomic_int_get(&skipped_seconds);
+    return result;
+}
 
 /* The kernel completes connections to it, and nobody reads from them. */
 typedef struct {
@@ -116,12 +127,53 @@ static void rate_limit_outlasts_the_attempts_but_not_the_patience(void **state)
     assert_non_null(strstr(error->message, "limits the rate of requests"));
 }
 
+/* Answers after 90 seconds, unless the client has hung up by then. */
+static gpointer answer_late(gpointer data)
+{
+    static const char reply[] = "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n";
+    Silent *silent = data;
+    int connection = accept(silent->socket, NULL, NULL);
+    char request[1024];
+    gboolean is_open = read(connection, request, sizeof request) > 0;
+    for (int step = 0; step < 3 && is_open; step++) {
+        g_atomic_int_add(&skipped_seconds, 30);
+        g_usleep(3 * CANCEL_POLL_US);
+        is_open = recv(connection, request, 1, MSG_DONTWAIT) != 0;
+    }
+    if (is_open)
+        send(connection, reply, strlen(reply), MSG_NOSIGNAL);
+    else
+        cancel_request(&silent->cancel);
+    close(connection);
+    return NULL;
+}
+
+static gboolean gets_a_late_answer(Silent *silent, Service service)
+{
+    Objects *objects =
+        objects_new(service, &(SourceOptions){.io_depth = 1}, NULL, (Login){0}, NULL, NULL);
+    GThread *thread = g_thread_new("late", answer_late, silent);
+    g_auto(Reply) reply = {0};
+    gboolean ok = client_send(&(Caller){objects->caller.client}, &(Request){silent->url}, NULL,
+                              &reply, &silent->cancel, NULL);
+    g_thread_join(thread);
+    objects_free(objects);
+    return ok;
+}
+
+static void only_a_federation_may_be_silent_for_long(void **state)
+{
+    assert_true(gets_a_late_answer(*state, SERVICE_FEDERATION));
+    assert_false(gets_a_late_answer(*state, SERVICE_WEB));
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, open_silent, close_silent)
     const struct CMUnitTest tests[] = {
         TEST(stall_is_retried_and_then_an_error),
         TEST(rate_limit_outlasts_the_attempts_but_not_the_patience),
+        TEST(only_a_federation_may_be_silent_for_long),
         TEST(cancel_ends_a_stalled_request),
         TEST(cancel_ends_the_pause_between_attempts),
     };
