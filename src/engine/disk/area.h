@@ -2,7 +2,6 @@
 #pragma once
 
 #include "engine/disk/descriptors.h"
-#include "engine/disk/marks.h"
 #include "engine/disk/space.h"
 
 /* Each part has its own lock. */
@@ -11,8 +10,8 @@ typedef struct {
     DiskListings *listings;
     DiskDescriptors *descriptors;
     DiskSpace *space;
-    DiskMarks *marks;
-    gint skipped;        /* atomic: there was no space for an entry that is not spare */
+    gint is_merging;     /* atomic: a writer is merging small segments */
+    gint skipped;        /* atomic: there was no space for an entry */
     gint64 failed_until; /* atomic: it counts as unwritable until then */
 } DiskArea;
 

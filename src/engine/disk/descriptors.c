@@ -141,14 +141,6 @@ void disk_descriptors_touch(DiskDescriptors *descriptors, DiskSegment *segment)
         futimens(file->fd, NULL);
 }
 
-void disk_descriptors_backdate(DiskDescriptors *descriptors, DiskSegment *segment)
-{
-    g_autoptr(OpenFile) file = open_segment(descriptors, segment);
-    if (file)
-        disk_file_backdate(file->fd);
-    g_atomic_int_set(&segment->touched, -1);
-}
-
 static gboolean judge(DiskDescriptors *descriptors, DiskSegment *segment, DiskVerdict verdict)
 {
     if (verdict == DISK_SOUND)

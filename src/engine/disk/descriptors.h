@@ -16,9 +16,8 @@ gboolean disk_descriptors_read_part(DiskDescriptors *descriptors, const DiskAddr
                                     guint8 *bytes);
 void disk_descriptors_advise(DiskDescriptors *descriptors, const DiskAddress *address);
 
-/* Notes on disk that the segment is in use, which defers its eviction; or that it is spare. */
+/* Notes on disk that the segment is in use, which defers its eviction. */
 void disk_descriptors_touch(DiskDescriptors *descriptors, DiskSegment *segment);
-void disk_descriptors_backdate(DiskDescriptors *descriptors, DiskSegment *segment);
 
 /* Lets go of the open files, so that those that were evicted free their space. */
 void disk_descriptors_close(DiskDescriptors *descriptors);

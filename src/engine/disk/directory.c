@@ -19,23 +19,6 @@ typedef struct {
     char text[DIGEST_DIGITS + 16];
 } FileName;
 
-void disk_file_set_spare(DiskFile *file)
-{
-    file->name.high &= G_MAXUINT32;
-}
-
-gboolean disk_file_is_spare(const DiskFile *file)
-{
-    return file->name.high <= G_MAXUINT32;
-}
-
-void disk_file_backdate(int fd)
-{
-    gint64 us = g_get_real_time() - DISK_SPARE_AGE_US;
-    struct timespec then = {.tv_sec = us / G_USEC_PER_SEC, .tv_nsec = us % G_USEC_PER_SEC * 1000};
-    futimens(fd, (struct timespec[]){then, then});
-}
-
 static const char *suffix_of(const DiskFile *file)
 {
     if (file->temporary)
@@ -129,15 +112,18 @@ int disk_directory_create(const char *root, DiskFile *file)
     return fd;
 }
 
-/* A file that has the name already has the same content. */
+/* A file that has the name already should have the same content. It is replaced all the same, since
+ * it may be one that cannot be read. */
 static gboolean link_unnamed(int root, int fd, const DiskFile *to)
 {
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
     for (guint attempt = 0; attempt < ATTEMPTS; attempt++) {
         g_auto(DiskFd) parent = open_version(root, &to->version, TRUE);
-        if (parent >= 0 &&
-            (linkat(AT_FDCWD, path, parent, name_of(to).text, AT_SYMLINK_FOLLOW) == 0 ||
-             errno == EEXIST))
+        if (parent < 0)
+            continue;
+        unlinkat(parent, name_of(to).text, 0);
+        if (linkat(AT_FDCWD, path, parent, name_of(to).text, AT_SYMLINK_FOLLOW) == 0 ||
+            errno == EEXIST)
             return TRUE;
     }
     return FALSE;
@@ -171,17 +157,8 @@ gboolean disk_directory_remove(const char *root, const DiskFile *file)
     if (top < 0)
         return errno == ENOENT;
     g_auto(DiskFd) parent = open_version(top, &file->version, FALSE);
-    int fd = parent < 0 ? -1 : disk_directory_open_private(parent, name_of(file).text, S_IFREG);
-    if (fd < 0)
+    if (parent < 0)
         return errno == ENOENT || errno == EPERM;
-
-    char magic[DISK_MAGIC_LENGTH];
-    gssize length = read(fd, magic, sizeof magic);
-    close(fd); /* NFS would keep an open file under another name */
-    if (length < 0)
-        return FALSE;
-    if (memcmp(magic, DISK_MAGIC, (gsize)length) != 0)
-        return TRUE;
     if (unlinkat(parent, name_of(file).text, 0) != 0 && errno != ENOENT)
         return FALSE;
     unlinkat(top, digest_text(&file->version).text, AT_REMOVEDIR);

@@ -5,13 +5,6 @@
 
 #include "engine/disk/disk.h"
 
-/* Every segment starts with these 8 bytes. */
-#define DISK_MAGIC "hipofs\0\1"
-#define DISK_MAGIC_LENGTH 8
-
-/* How long ago a spare segment counts as used. */
-#define DISK_SPARE_AGE_US G_TIME_SPAN_HOUR
-
 /* A temporary file that has not grown for this long has lost its writer. */
 #define DISK_ABANDONED_AFTER_US (5 * G_TIME_SPAN_MINUTE)
 
@@ -25,13 +18,6 @@ typedef struct {
     DiskKind kind;
     gboolean temporary;
 } DiskFile;
-
-/* The name says whether a segment is spare. */
-void disk_file_set_spare(DiskFile *file);
-gboolean disk_file_is_spare(const DiskFile *file);
-
-/* Sets the mtime to DISK_SPARE_AGE_US ago. */
-void disk_file_backdate(int fd);
 
 /* None of the functions below keeps a descriptor, so the cache may be deleted at any time. Those
  * that return a descriptor or a gboolean set errno when they fail; EPERM says that something on the
@@ -53,8 +39,8 @@ int disk_directory_create(const char *root, DiskFile *file);
  * NULL or that fails. */
 gboolean disk_directory_publish(const char *root, int fd, const DiskFile *from, const DiskFile *to);
 
-/* Removes a file that is empty or starts with DISK_MAGIC, and its directory if that is left empty.
- * Returns FALSE if the file is one of the cache's and is still there. */
+/* Removes a file whatever it holds, and its directory if that is left empty. Returns FALSE if the
+ * file is in a private directory and is still there. */
 gboolean disk_directory_remove(const char *root, const DiskFile *file);
 
 /* A DiskFile for each segment of this version and kind. */

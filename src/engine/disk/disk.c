@@ -21,13 +21,11 @@ static DiskArea *area_new(const char *root, guint64 size_limit, gsize memory_lim
     area->listings = disk_listings_new(area->root, memory_limit);
     area->descriptors = disk_descriptors_new(area->root, area->listings);
     area->space = disk_space_new(area->root, size_limit);
-    area->marks = disk_marks_new();
     return area;
 }
 
 static void area_free(DiskArea *area)
 {
-    disk_marks_free(area->marks);
     disk_space_free(area->space);
     disk_descriptors_free(area->descriptors);
     disk_listings_free(area->listings);

@@ -41,7 +41,7 @@ guint64 disk_limit(Disk *disk);
  * none, and for a minute after a write has failed. A repeated call is cheap. */
 guint64 disk_capacity(Disk *disk);
 
-/* Whether an entry has been skipped for lack of space, other than a spare one. */
+/* Whether an entry has been skipped for lack of space. */
 gboolean disk_has_skipped(Disk *disk);
 
 #define DISK_MAX_HABITS ((gsize)2 << 20)
@@ -80,11 +80,6 @@ typedef struct DiskWriter DiskWriter;
 
 DiskWriter *disk_writer_new(Disk *disk, const Digest *version, DiskKind kind);
 
-/* Says, before the first entry, that nobody has asked for these columns. They count as last used an
- * hour ago: so they displace nothing that was used since, and go before it. Nor do they displace
- * the spare columns of the same pass. */
-void disk_writer_set_spare(DiskWriter *writer);
-
 /* The bytes are written or copied before this returns. A failure shows at the end. A part that the
  * cache holds already only counts as read. An entry that it has no space for is skipped. */
 void disk_writer_add(DiskWriter *writer, DiskKey key, const DiskPart *parts, guint n_parts);
@@ -92,8 +87,3 @@ void disk_writer_add(DiskWriter *writer, DiskKey key, const DiskPart *parts, gui
 /* Publishes the segment, evicts down to the size limit, frees the writer, and adds the bytes that
  * were written to *written. */
 gboolean disk_writer_finish(DiskWriter *writer, guint64 *written, GError **error);
-
-/* For when no pass runs. Copies the parts that were read from spare segments into ordinary ones,
- * so that they outlive the rest. A call copies about 1 GiB at most, and is cheap if nothing is to
- * do; a spare segment that still waits counts as used as a whole. */
-void disk_settle(Disk *disk);

@@ -67,10 +67,7 @@ guint32 disk_entry_length(const DiskEntry *entry, guint part)
 
 void disk_entry_note_use(DiskEntry *entry, guint part)
 {
-    const DiskAddress *address = &entry->parts[part];
-    disk_descriptors_touch(entry->area->descriptors, address->segment);
-    if (disk_file_is_spare(&address->segment->file))
-        disk_marks_add(entry->area->marks, address);
+    disk_descriptors_touch(entry->area->descriptors, entry->parts[part].segment);
 }
 
 static gboolean read_part(DiskEntry *entry, guint part, guint8 *bytes)

@@ -32,12 +32,9 @@ DiskListing *disk_listing_new(const GPtrArray *segments)
     DiskListing *listing =
         g_atomic_rc_box_alloc(sizeof *listing + segments->len * sizeof(DiskSpan));
     listing->count = segments->len;
-    DiskSpan *ordinary = listing->spans;
-    DiskSpan *spare = listing->spans + listing->count;
     for (guint i = 0; i < segments->len; i++) {
         DiskSegment *segment = disk_segment_ref(segments->pdata[i]);
-        DiskSpan *span = disk_file_is_spare(&segment->file) ? --spare : ordinary++;
-        *span = (DiskSpan){segment->first_record, segment->last_record, segment};
+        listing->spans[i] = (DiskSpan){segment->first_record, segment->last_record, segment};
     }
     return listing;
 }

@@ -10,7 +10,7 @@ typedef struct {
     DiskSegment *segment;
 } DiskSpan;
 
-/* Segments of one version and kind, the spare ones last. It is shared and immutable. */
+/* Segments of one version and kind. It is shared and immutable. */
 typedef struct {
     guint count;
     DiskSpan spans[];

@@ -7,7 +7,6 @@ engine_sources += files(
   'habits.c',
   'listings.c',
   'location.c',
-  'marks.c',
   'segment.c',
   'single.c',
   'space.c',

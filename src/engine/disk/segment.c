@@ -100,6 +100,15 @@ static DiskVerdict read_at(int fd, guint64 position, void *bytes, gsize length)
     return DISK_SOUND;
 }
 
+static DiskVerdict read_magic(int fd)
+{
+    char magic[DISK_MAGIC_LENGTH];
+    DiskVerdict verdict = read_at(fd, 0, magic, sizeof magic);
+    if (verdict == DISK_SOUND && memcmp(magic, DISK_MAGIC, sizeof magic) != 0)
+        return DISK_DAMAGED;
+    return verdict;
+}
+
 /* The foot's two numbers vouch for each other, so a damaged one never sizes an allocation. */
 static DiskVerdict read_foot(int fd, guint64 size, DiskFoot *foot)
 {
@@ -128,8 +137,10 @@ DiskVerdict disk_segment_load(int fd, const DiskFile *file, DiskSegment **segmen
     struct stat info;
     if (fstat(fd, &info) != 0)
         return DISK_UNREADABLE;
-    DiskFoot foot;
-    DiskVerdict verdict = read_foot(fd, (guint64)info.st_size, &foot);
+    DiskFoot foot = {0};
+    DiskVerdict verdict = read_magic(fd);
+    if (verdict == DISK_SOUND)
+        verdict = read_foot(fd, (guint64)info.st_size, &foot);
     if (verdict != DISK_SOUND)
         return verdict;
 

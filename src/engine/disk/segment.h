@@ -3,6 +3,10 @@
 
 #include "engine/disk/directory.h"
 
+/* Every segment starts with these 8 bytes. */
+#define DISK_MAGIC "hipofs\0\1"
+#define DISK_MAGIC_LENGTH 8
+
 #define DISK_MAX_PARTS G_MAXUINT16
 
 /* Where an entry is, as in a segment's table on disk. */

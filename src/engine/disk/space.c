@@ -14,20 +14,12 @@
 #define RESCAN_SHARE 16
 #define RESCAN_AFTER_US G_TIME_SPAN_MINUTE
 #define REMEASURE_AFTER_US (100 * G_TIME_SPAN_MILLISECOND)
-#define PASS_PAUSE_US G_TIME_SPAN_MINUTE
 
 /* Of what is reserved, about so much may still be in a writer's buffer. */
 #define UNWRITTEN ((guint64)192 << 10)
 
 /* Scanning so few files takes no time to speak of. */
 #define FEW_FILES 64
-
-typedef struct {
-    gint64 began; /* on the wall clock, as mtimes are */
-    gint64 latest;
-    Digest version;
-    gboolean was_idle;
-} SparePass;
 
 struct DiskSpace {
     const char *root;
@@ -47,8 +39,6 @@ struct DiskSpace {
     gint64 earliest_scan; /* for the sake of other daemons' writes */
     gint64 latest_scan;   /* 0 before the first */
     gint64 next_measure;
-    gboolean crowded[DISK_FOR_COPY + 1]; /* the last scan found too little to evict for this */
-    SparePass pass;
 };
 
 DiskSpace *disk_space_new(const char *root, guint64 limit)
@@ -72,25 +62,6 @@ Digest disk_space_temporary_name(DiskSpace *space)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&space->lock);
     return (Digest){.high = space->daemon, .low = space->n_temporaries++};
-}
-
-void disk_space_note_spare(DiskSpace *space, const Digest *version)
-{
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&space->lock);
-    SparePass *pass = &space->pass;
-    gint64 now = g_get_real_time();
-    if (ABS(now - pass->latest) > PASS_PAUSE_US ||
-        (pass->was_idle && !digest_equal(version, &pass->version))) {
-        pass->began = now;
-        space->crowded[DISK_FOR_SPARE] = FALSE;
-    }
-    *pass = (SparePass){.began = pass->began, .latest = now, .version = *version};
-}
-
-void disk_space_note_idle(DiskSpace *space)
-{
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&space->lock);
-    space->pass.was_idle = TRUE;
 }
 
 static guint64 total(const DiskSpace *space)
@@ -158,7 +129,6 @@ static GArray *scan(DiskSpace *space)
     }
     measure(space);
     space->reserved_since_scan = 0;
-    space->crowded[DISK_FOR_SPARE] = space->crowded[DISK_FOR_COPY] = FALSE;
     gint64 end = g_get_monotonic_time();
     space->earliest_scan = files->len > FEW_FILES ? end + RESCAN_SHARE * (end - start) : 0;
     space->latest_scan = end + RESCAN_AFTER_US;
@@ -193,91 +163,92 @@ guint64 disk_space_capacity(DiskSpace *space)
 
 /* The size that the cache may have with these bytes. With none, only the limit counts: a disk that
  * others have filled is no reason to empty the cache. */
-static guint64 bound(const DiskSpace *space, DiskPurpose purpose, guint64 bytes)
+static guint64 bound(const DiskSpace *space, guint64 bytes)
 {
-    if (bytes == 0)
-        return space->limit;
-    return purpose == DISK_FOR_COPY ? space->ceiling : MIN(space->limit, space->ceiling);
+    return bytes == 0 ? space->limit : MIN(space->limit, space->ceiling);
 }
 
-static gboolean fits(const DiskSpace *space, DiskPurpose purpose, guint64 bytes)
+static gboolean fits(const DiskSpace *space, guint64 bytes)
 {
-    return total(space) + bytes <= bound(space, purpose, bytes);
+    return total(space) + bytes <= bound(space, bytes);
 }
 
-/* Whether the bytes would fit if all of the kinds that they may displace were gone. */
-static gboolean can_fit(const DiskSpace *space, DiskPurpose purpose, guint64 bytes)
+/* Whether the bytes would fit if everything that they may evict were gone. */
+static gboolean can_fit(const DiskSpace *space, DiskKind kind, guint64 bytes)
 {
-    guint64 indexes = purpose == DISK_FOR_INDEX ? 0 : space->bytes[DISK_INDEX];
-    return space->reserved + space->fixed + indexes + bytes <= bound(space, purpose, bytes);
+    guint64 indexes = kind == DISK_INDEX ? 0 : space->bytes[DISK_INDEX];
+    return space->reserved + space->fixed + indexes + bytes <= bound(space, bytes);
 }
 
-static gint64 evictable_before(const DiskSpace *space, DiskPurpose purpose)
-{
-    if (purpose == DISK_FOR_SPARE)
-        return space->pass.began - DISK_SPARE_AGE_US;
-    return purpose == DISK_FOR_COPY ? g_get_real_time() - DISK_SPARE_AGE_US + 1 : G_MAXINT64;
-}
-
-static void evict(DiskSpace *space, const GArray *files, DiskKind kind, guint64 down_to,
-                  gint64 used_before)
+static void choose_victims(DiskSpace *space, const GArray *files, DiskKind kind, guint64 down_to,
+                           GArray *victims)
 {
     for (guint i = 0; i < files->len && total(space) > down_to; i++) {
         const DiskFileStat *file = &g_array_index(files, DiskFileStat, i);
-        if (file->file.temporary || file->file.kind != kind || file->used >= used_before)
+        if (file->file.temporary || file->file.kind != kind)
             continue;
         space->bytes[kind] -= footprint(file);
-        if (!disk_directory_remove(space->root, &file->file))
-            space->fixed += footprint(file);
+        g_array_append_vals(victims, file, 1);
     }
 }
 
-static void scan_and_evict(DiskSpace *space, DiskPurpose purpose, guint64 bytes)
-{
-    g_autoptr(GArray) files = scan(space);
-    if (!can_fit(space, purpose, bytes))
-        bytes = 0;
-    guint64 most = bound(space, purpose, bytes);
-    guint64 ample = most - MIN(most, bytes + MIN(most, space->limit) / SLACK_SHARE);
-    if (!fits(space, purpose, bytes))
-        evict(space, files, DISK_COLUMNS, ample, evictable_before(space, purpose));
-    if (purpose == DISK_FOR_SPARE || purpose == DISK_FOR_COPY)
-        space->crowded[purpose] = !fits(space, purpose, bytes);
-    else if (!fits(space, purpose, bytes))
-        evict(space, files, DISK_INDEX, ample, G_MAXINT64);
-}
-
-static void make_space(DiskSpace *space, DiskPurpose purpose, guint64 bytes)
+/* Returns the files to evict, which already count as gone; or NULL. */
+static GArray *make_space(DiskSpace *space, DiskKind kind, guint64 bytes)
 {
     measure_if_due(space);
-    if (scan_is_due(space) || (!fits(space, purpose, bytes) && can_fit(space, purpose, bytes) &&
-                               !space->crowded[purpose]))
-        scan_and_evict(space, purpose, bytes);
+    if (!scan_is_due(space) && (fits(space, bytes) || !can_fit(space, kind, bytes)))
+        return NULL;
+
+    g_autoptr(GArray) files = scan(space);
+    GArray *victims = g_array_new(FALSE, FALSE, sizeof(DiskFileStat));
+    if (!can_fit(space, kind, bytes))
+        bytes = 0;
+    guint64 most = bound(space, bytes);
+    guint64 ample = most - MIN(most, bytes + most / SLACK_SHARE);
+    if (!fits(space, bytes))
+        choose_victims(space, files, DISK_COLUMNS, ample, victims);
+    if (!fits(space, bytes))
+        choose_victims(space, files, DISK_INDEX, ample, victims);
+    return victims;
 }
 
-DiskGrant disk_space_reserve(DiskSpace *space, DiskPurpose purpose, guint64 bytes)
+/* Without the lock, since freeing a large file takes a good part of the time of writing it. */
+static void evict(DiskSpace *space, const GArray *victims)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&space->lock);
-    make_space(space, purpose, bytes);
-    if (!fits(space, purpose, bytes))
-        return bound(space, purpose, bytes) < space->limit ? DISK_FULL : DISK_OVER_LIMIT;
-    space->reserved += bytes;
-    space->reserved_since_scan += bytes;
-    return DISK_GRANTED;
+    for (guint i = 0; victims && i < victims->len; i++) {
+        const DiskFileStat *file = &g_array_index(victims, DiskFileStat, i);
+        if (!disk_directory_remove(space->root, &file->file)) {
+            g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&space->lock);
+            space->fixed += footprint(file);
+        }
+    }
 }
 
-void disk_space_release(DiskSpace *space, DiskPurpose purpose, guint64 bytes, gboolean published)
+DiskGrant disk_space_reserve(DiskSpace *space, DiskKind kind, guint64 bytes)
+{
+    DiskGrant grant = DISK_GRANTED;
+    g_mutex_lock(&space->lock);
+    g_autoptr(GArray) victims = make_space(space, kind, bytes);
+    if (fits(space, bytes)) {
+        space->reserved += bytes;
+        space->reserved_since_scan += bytes;
+    } else {
+        grant = bound(space, bytes) < space->limit ? DISK_FULL : DISK_OVER_LIMIT;
+    }
+    g_mutex_unlock(&space->lock);
+    evict(space, victims);
+    return grant;
+}
+
+void disk_space_release(DiskSpace *space, DiskKind kind, guint64 bytes, gboolean published)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&space->lock);
     space->reserved -= bytes;
     if (published)
-        space->bytes[disk_purpose_kind(purpose)] += bytes;
+        space->bytes[kind] += bytes;
 }
 
-void disk_space_trim(DiskSpace *space, DiskPurpose purpose)
+void disk_space_trim(DiskSpace *space, DiskKind kind)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&space->lock);
-    if (purpose == DISK_FOR_COPY)
-        space->crowded[purpose] = FALSE; /* the original may go now */
-    make_space(space, purpose, 0);
+    disk_space_reserve(space, kind, 0);
 }

@@ -211,7 +211,7 @@ def test_a_long_scan_is_saved_before_the_memory_drops_it(
 
 def flip_a_byte(path, pick):
     data = bytearray(path.read_bytes())
-    data[pick.randrange(8, len(data))] ^= 0x10
+    data[pick.randrange(len(data))] ^= 0x10
     path.write_bytes(data)
 
 
@@ -225,6 +225,15 @@ def zero_the_middle(path, pick):
     path.write_bytes(data[:third] + bytes(third) + data[2 * third :])
 
 
+def zero_the_start(path, pick):
+    data = path.read_bytes()
+    path.write_bytes(bytes(64) + data[64:])
+
+
+def zero_all(path, pick):
+    path.write_bytes(bytes(path.stat().st_size))
+
+
 @pytest.mark.parametrize("damage", [flip_a_byte, cut_short, zero_the_middle])
 @pytest.mark.parametrize("kind", ["index", "columns"])
 def test_a_damaged_segment_costs_only_time(mount, source, cache, kind, damage):
@@ -236,10 +245,11 @@ def test_a_damaged_segment_costs_only_time(mount, source, cache, kind, damage):
         assert mounted.stats()["records_read"] > 0
 
 
-def test_a_damaged_cache_heals(mount, source, cache):
+@pytest.mark.parametrize("damage", [zero_the_start, zero_the_middle, zero_all])
+def test_a_damaged_cache_heals(mount, source, cache, damage):
     visit(mount, source, cache_dir=cache)
     for path in files_in(cache):
-        zero_the_middle(path, None)
+        damage(path, None)
     assert visit(mount, source, cache_dir=cache) > 0
     visit(mount, source, cache_dir=cache)  # for what was read from a segment before it failed
     assert visit(mount, source, cache_dir=cache) == 0

@@ -1,11 +1,15 @@
-"""Version 1 of the disk cache: what commit 8ef3b71 wrote is served, and nonsense is not.
+"""Version 1 of the disk cache: what earlier releases wrote is served, and nonsense is not.
 
 v1/ holds run.hipo, which is stored_file(), and the cache that 8ef3b71 left after read_all() on a
-mount of URL with `salvage,keep=*`. Neither may ever change.
+mount of URL with `salvage,keep=*`.
+
+v1/cache-0.2 is what 2359c3d left after two mounts of URL. The first read REC_Particle/px, and
+stored the rest of that bank in a segment whose name begins with zeros. The second read
+REC_Particle/pid, which it copied out of there, and SELECTED. v1/shared-0.2 is from its --index.
+
+None of these may ever change.
 """
 
-import contextlib
-import errno
 import os
 import shutil
 import struct
@@ -28,6 +32,7 @@ PARTICLE = Schema.of("REC::Particle", 300, 31, "pid/I,px/F,charge/B")
 TRAJ = Schema.of("REC::Traj", 300, 40, "pindex/S,path/D")
 PARTICLE_ID, TRAJ_ID, COMPOSITE_ID = 300 << 8 | 31, 300 << 8 | 40, 1 << 24 | 997 << 8 | 5
 EVENTS = 6
+SELECTED = "@where,REC_Particle,px.gt.20/REC_Particle/px"
 
 
 def stored_event(number):
@@ -62,9 +67,9 @@ def read_all(mounted):
 
 
 @pytest.fixture
-def cache(tmp_path):
+def cache(tmp_path, request):
     own = tmp_path / f"cache/v1-{os.geteuid()}"
-    shutil.copytree(STORED / "cache", own)
+    shutil.copytree(STORED / getattr(request, "param", "cache"), own)
     for path in [own, *own.rglob("*")]:
         path.chmod(0o700 if path.is_dir() else 0o600)
     return own.parent
@@ -84,6 +89,25 @@ def mount_stored(mount, server, cache):
 def test_the_stored_cache_is_served_without_a_data_record(mount_stored, options):
     mounted = mount_stored(*options)
     read_all(mounted)
+    assert mounted.stats()["records_read"] == 0
+
+
+@pytest.mark.parametrize("cache", ["cache-0.2"], indirect=True)
+def test_the_cache_of_0_2_is_served_without_a_data_record(mount_stored):
+    mounted = mount_stored()
+    expected = expected_files()
+    for name in ("px", "pid", "charge", "_offsets"):
+        path = f"REC_Particle/{name}"
+        assert_same((mounted / path).read_bytes(), expected[path], path)
+    px = expected["REC_Particle/px"]
+    assert_same((mounted / SELECTED).read_bytes(), px[px > 20], SELECTED)
+    assert mounted.stats()["records_read"] == 0
+
+
+def test_the_shared_index_of_0_2_gives_sizes_without_a_data_record(mount_stored):
+    mounted = mount_stored("nocache", f"shared_index={STORED / 'shared-0.2'}")
+    for name, values in Model.of(stored_file()).all_columns():
+        assert (mounted / name).stat().st_size == values.nbytes, name
     assert mounted.stats()["records_read"] == 0
 
 
@@ -147,7 +171,7 @@ NONSENSE = {
 
 
 @pytest.mark.parametrize("case", NONSENSE)
-def test_nonsense_with_sound_checksums_gives_right_values_or_an_error(mount_stored, cache, case):
+def test_nonsense_with_sound_checksums_is_not_served(mount_stored, cache, case):
     content, part, change = NONSENSE[case]
     before = payloads(cache)
     for path in cache.glob("*/*/*"):
@@ -160,20 +184,14 @@ def test_nonsense_with_sound_checksums_gives_right_values_or_an_error(mount_stor
 
     mounted = mount_stored()
     for name, values in expected_files().items():
-        with passing_over_errors():
+        if case == "a format without an end" and name.startswith("@nodes"):
+            # A composite whose records disagree on its format has no columns.
+            with pytest.raises(OSError, match=r"No such file|Input/output"):
+                (mounted / name).read_bytes()
+        else:
             assert_same((mounted / name).read_bytes(), values, name)
-    with passing_over_errors():
-        table = (mounted / "REC_Particle/table.txt").read_text()
-        assert table.count("\n") == 1 + Model.of(stored_file()).rows("REC::Particle")
-
-
-@contextlib.contextmanager
-def passing_over_errors():
-    try:
-        yield
-    except OSError as error:
-        # A composite whose records disagree on its format has no columns.
-        assert error.errno == errno.EIO or "@nodes" in error.filename
+    table = (mounted / "REC_Particle/table.txt").read_text()
+    assert table.count("\n") == 1 + Model.of(stored_file()).rows("REC::Particle")
 
 
 def test_segments_that_are_written_by_the_docs_are_served(mount_stored, cache):

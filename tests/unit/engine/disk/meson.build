@@ -1,5 +1,5 @@
 # The wraps let a test choose what the filesystems seem to be.
-foreach name : ['entries', 'faults', 'location', 'space', 'spare']
+foreach name : ['entries', 'faults', 'location', 'space']
   test('disk-' + name,
     executable('test_disk_' + name, 'test_' + name + '.c', 'rig.c',
       link_args: ['-Wl,--wrap=statfs64,--wrap=openat64'],

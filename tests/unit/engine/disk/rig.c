@@ -143,8 +143,6 @@ guint64 rig_write(Disk *disk, Batch batch)
 {
     Digest version = rig_version(batch.version);
     DiskWriter *writer = disk_writer_new(disk, &version, batch.kind);
-    if (batch.spare)
-        disk_writer_set_spare(writer);
     rig_add(writer, batch);
     guint64 written = 0;
     GError *error = NULL;

@@ -38,7 +38,6 @@ typedef struct {
     guint32 end;
     guint mask;
     guint32 length;
-    gboolean spare;
 } Batch;
 
 Batch rig_columns(guint version, guint32 records, guint mask, guint32 length);

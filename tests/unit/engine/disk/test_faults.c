@@ -58,7 +58,7 @@ static void every_flipped_byte_is_caught_and_the_segment_removed(void **state)
     for (guint b = 0; b < G_N_ELEMENTS(batches); b++) {
         g_autofree char *path = write_segment(*state, batches[b]);
         g_autoptr(GByteArray) bytes = load(path);
-        for (guint i = MAGIC_LENGTH; i < bytes->len; i++) {
+        for (guint i = 0; i < bytes->len; i++) {
             bytes->data[i] ^= 1 << i % 8;
             store(path, bytes->data, bytes->len);
             bytes->data[i] ^= 1 << i % 8;
@@ -90,6 +90,16 @@ static void what_was_damaged_is_written_anew(void **state)
     assert_int_equal(rig_read(disk, batch), 1);
     assert_true(rig_write(disk, batch) > 8000);
     assert_int_equal(rig_read(disk, batch), 4);
+}
+
+static void a_segment_that_cannot_be_opened_is_replaced(void **state)
+{
+    Batch batch = rig_columns(1, 4, 0x3, 1000);
+    g_autofree char *path = write_segment(*state, batch);
+    assert_int_equal(chmod(path, 0666), 0);
+    assert_int_equal(read_anew(*state, batch), 0);
+    g_free(write_segment(*state, batch));
+    assert_int_equal(read_anew(*state, batch), 4);
 }
 
 static void a_segment_of_another_version_does_not_pass(void **state)
@@ -209,6 +219,7 @@ int main(void)
         RIG_TEST(every_flipped_byte_is_caught_and_the_segment_removed),
         RIG_TEST(a_segment_cut_anywhere_is_a_miss_and_is_removed),
         RIG_TEST(what_was_damaged_is_written_anew),
+        RIG_TEST(a_segment_that_cannot_be_opened_is_replaced),
         RIG_TEST(a_segment_of_another_version_does_not_pass),
         RIG_TEST(a_sound_entry_at_the_position_of_another_does_not_pass),
         RIG_TEST(the_cache_may_be_deleted_while_in_use),

@@ -63,45 +63,17 @@ static void only_an_index_displaces_an_index(void **state)
     assert_int_equal(rig_read(disk, third(5, DISK_INDEX)), 10);
 }
 
-static Batch spare_third(guint version)
+static void columns_that_are_offered_again_count_as_used(void **state)
 {
-    Batch batch = third(version, DISK_COLUMNS);
-    batch.spare = TRUE;
-    return batch;
-}
-
-static void spare_columns_displace_only_what_is_long_unused(void **state)
-{
-    write_aged(*state, third(1, DISK_COLUMNS), 2 * HOUR);
-    write_aged(*state, third(2, DISK_COLUMNS), HOUR / 2);
-    write_aged(*state, third(3, DISK_INDEX), 5 * HOUR);
+    for (guint version = 1; version <= 3; version++)
+        write_aged(*state, third(version, DISK_COLUMNS), (int)(9 - version) * HOUR);
     g_autoptr(Disk) disk = disk_new(*state, LIMIT, MIB);
-    rig_write(disk, spare_third(4));
-    assert_int_equal(rig_read(disk, spare_third(4)), 10);
-    rig_write(disk, spare_third(5));
-    assert_false(disk_has_skipped(disk));
-
-    g_autoptr(Disk) later = rig_disk(*state);
-    assert_int_equal(rig_read(later, third(1, DISK_COLUMNS)), 0);
-    assert_int_equal(rig_read(later, third(2, DISK_COLUMNS)), 10);
-    assert_int_equal(rig_read(later, third(3, DISK_INDEX)), 10);
-    assert_int_equal(rig_read(later, spare_third(4)), 10);
-    assert_in_range(rig_read(later, spare_third(5)), 1, 9);
-}
-
-static void spare_columns_go_first_unless_they_are_wanted_later(void **state)
-{
-    write_aged(*state, third(1, DISK_COLUMNS), HOUR / 2);
-    write_aged(*state, spare_third(2), 2 * HOUR);
-    g_autoptr(Disk) disk = disk_new(*state, LIMIT, MIB);
-    rig_write(disk, spare_third(3));
-    assert_int_equal(rig_write(disk, third(2, DISK_COLUMNS)), 0);
-    assert_int_equal(rig_write(disk, spare_third(3)), 0);
+    assert_int_equal(rig_write(disk, third(1, DISK_COLUMNS)), 0);
     rig_write(disk, third(4, DISK_COLUMNS));
 
     g_autoptr(Disk) later = rig_disk(*state);
     for (guint version = 1; version <= 4; version++)
-        assert_int_equal(rig_read(later, third(version, DISK_COLUMNS)), version == 3 ? 0 : 10);
+        assert_int_equal(rig_read(later, third(version, DISK_COLUMNS)), version == 2 ? 0 : 10);
 }
 
 static void a_flush_larger_than_the_limit_keeps_what_fits(void **state)
@@ -172,8 +144,6 @@ static void files_that_are_not_its_own_stay(void **state)
     g_ptr_array_add(planted, plant(root, own_name, "hipofs\0\1", 8));
     g_ptr_array_add(planted, plant(beside, own_name, "hipofs\0\1", 8));
     g_ptr_array_add(planted, plant(version, "copy.columns", "hipofs\0\1", 8));
-    g_ptr_array_add(planted, plant(version, own_name, "my thesis", 9));
-    g_ptr_array_add(planted, plant(version, "0123456789abcdef0123456789abcdef.tmp", "draft", 5));
 
     g_autoptr(Disk) disk = disk_new(*state, LIMIT, MIB);
     for (guint number = 1; number < 12; number++)
@@ -226,8 +196,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         RIG_TEST(the_longest_unused_columns_go_first),
         RIG_TEST(only_an_index_displaces_an_index),
-        RIG_TEST(spare_columns_displace_only_what_is_long_unused),
-        RIG_TEST(spare_columns_go_first_unless_they_are_wanted_later),
+        RIG_TEST(columns_that_are_offered_again_count_as_used),
         RIG_TEST(a_flush_larger_than_the_limit_keeps_what_fits),
         RIG_TEST(an_entry_that_can_never_fit_evicts_nothing),
         RIG_TEST(a_lowered_limit_holds_after_the_next_write),
