@@ -1,8 +1,9 @@
 /* The directory of a split record: parsing it, and checking that all its sizes agree. */
+#include "hipo/record/directory.h"
+
 #include "hipo/codec/codec.h"
 #include "hipo/error.h"
 #include "hipo/limits.h"
-#include "hipo/record/split.h"
 
 enum {
     PREFIX_BANKS_AT = 4,

@@ -1,7 +1,6 @@
 /* The split layouts: reading banks and composites through the directory. */
-#include "hipo/record/split.h"
-
 #include "hipo/error.h"
+#include "hipo/record/stream.h"
 
 static const HipoEntry *bank_entry(const HipoRecord *record, const HipoSchema *schema)
 {

@@ -1,7 +1,8 @@
-/* One stream of a split record: its checksum, its codec and its encoding. */
+/* From the bytes of a stream on disk to its values. */
+#include "hipo/record/stream.h"
+
 #include "hipo/codec/codec.h"
 #include "hipo/error.h"
-#include "hipo/record/split.h"
 
 #include <xxhash.h>
 

@@ -1,4 +1,4 @@
-/* The per-bank and per-column layouts: a directory, then streams that are compressed alone.
+/* The directory of a per-bank or per-column record, which lists streams that are compressed alone.
  * A per-bank record is read as a per-column one in which every bank is opaque. */
 #pragma once
 
@@ -107,11 +107,3 @@ static inline void hipo_stream_step(const HipoSplit *split, const HipoEntry *ent
     guint32 start = n == 0 ? entry->start : stream->start + stream->stored;
     *stream = hipo_stream_at(split, entry->first_stream + n, start);
 }
-
-/* The scratch that hipo_stream_load() needs, for out == NULL or otherwise. */
-gsize hipo_stream_scratch_size(const HipoSplit *split, const HipoStream *stream, gboolean has_out);
-
-/* Checks, inflates and decodes a stream, and returns its bytes or NULL. They are put in out, if
- * that is given; otherwise they lie in the scratch or the record, before HIPO_SLACK more. */
-const guint8 *hipo_stream_load(const HipoSplit *split, const HipoStream *stream,
-                               const HipoWorkspace *workspace, guint8 *out, GError **error);
