@@ -130,7 +130,7 @@ static gboolean start_fetching(Engine *engine, guint most_threads, GError **erro
     if (!engine->scanner.scheduler || !engine->disk)
         return engine->scanner.scheduler != NULL;
     engine->saver = saver_new(engine->disk, engine->cache, engine->habits, &engine->counters,
-                              &engine->stopping, error);
+                              &engine->stopping, (options->threads + 1) / 2, error);
     return engine->saver != NULL;
 }
 

@@ -7,6 +7,13 @@
 
 #include "engine/core/error.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(bytes, length) ((void)(bytes), (void)(length))
+#define ASAN_UNPOISON_MEMORY_REGION(bytes, length) ((void)(bytes), (void)(length))
+#endif
+
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23 /* since Linux 5.14, and glibc 2.35 */
 #endif
@@ -24,21 +31,22 @@ guint8 *pages_map(gsize size, GError **error)
 
 guint8 *pages_map_huge(gsize size, GError **error)
 {
-    gsize spare = size >= HUGE_PAGE ? HUGE_PAGE : 0;
-    guint8 *mapping = pages_map(size + spare, error);
-    if (!mapping || spare == 0)
+    gsize extra = size >= HUGE_PAGE ? HUGE_PAGE : 0;
+    guint8 *mapping = pages_map(size + extra, error);
+    if (!mapping || extra == 0)
         return mapping;
 
     gsize head = round_up((guintptr)mapping, HUGE_PAGE) - (guintptr)mapping;
     if (head > 0)
         munmap(mapping, head);
-    munmap(mapping + head + size, spare - head);
+    munmap(mapping + head + size, extra - head);
     madvise(mapping + head, size, MADV_HUGEPAGE);
     return mapping + head;
 }
 
 guint8 *pages_resize(guint8 *pages, gsize old_size, gsize size, GError **error)
 {
+    pages_unpoison(pages, old_size);
     guint8 *moved = old_size == size ? pages : mremap(pages, old_size, size, MREMAP_MAYMOVE);
     if (moved != MAP_FAILED)
         return moved;
@@ -56,5 +64,16 @@ void pages_populate(guint8 *bytes, gsize length)
 
 void pages_unmap(guint8 *pages, gsize size)
 {
+    pages_unpoison(pages, size);
     munmap(pages, size);
+}
+
+void pages_poison(guint8 *bytes, gsize length)
+{
+    ASAN_POISON_MEMORY_REGION(bytes, length);
+}
+
+void pages_unpoison(guint8 *bytes, gsize length)
+{
+    ASAN_UNPOISON_MEMORY_REGION(bytes, length);
 }

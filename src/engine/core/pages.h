@@ -22,3 +22,7 @@ guint8 *pages_resize(guint8 *pages, gsize old_size, gsize size, GError **error);
 void pages_populate(guint8 *bytes, gsize length);
 
 void pages_unmap(guint8 *pages, gsize size);
+
+/* Tells AddressSanitizer, if the build has it, that these bytes are out of bounds, or no longer. */
+void pages_poison(guint8 *bytes, gsize length);
+void pages_unpoison(guint8 *bytes, gsize length);

@@ -9,7 +9,7 @@ static const guint8 parts[N_SHARES] = {
     [SHARE_METADATA] = 32,   [SHARE_IDLE_METADATA] = 8, [SHARE_KEPT] = 32,
     [SHARE_RECORD] = 8,      [SHARE_BLOCK] = 32,        [SHARE_SLAB] = 1,
     [SHARE_TRANSIENT] = 16,  [SHARE_INDEX] = 16,        [SHARE_HEADROOM] = 24,
-    [SHARE_SEGMENT] = 8,     [SHARE_GLANCE] = 4,        [SHARE_READAHEAD] = 8,
+    [SHARE_SAVING] = 16,     [SHARE_GLANCE] = 4,        [SHARE_READAHEAD] = 8,
     [SHARE_DISK_TABLES] = 2, [SHARE_REPLIES] = 4,       [SHARE_FOOTER] = 16,
     [SHARE_INODES] = 4,      [SHARE_MEMO] = 2,
 };

@@ -17,7 +17,7 @@ typedef enum {
     SHARE_TRANSIENT,     /* beyond this, columns that are not kept evict only each other */
     SHARE_INDEX,         /* up to this, the row index is evicted last */
     SHARE_HEADROOM,      /* what the saver keeps free of unsaved columns */
-    SHARE_SEGMENT,       /* what it writes at a time */
+    SHARE_SAVING,        /* what its writers have in hand together */
     SHARE_GLANCE,        /* the records that are kept whole until a reader shows its columns */
     SHARE_READAHEAD,     /* of all readers together */
     SHARE_DISK_TABLES,   /* of the disk cache's segments */

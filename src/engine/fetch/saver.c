@@ -2,12 +2,15 @@
  * waits for a quiet moment unless the memory runs short. Spare columns get segments of their own,
  * so that they age out of the disk cache if nobody reads them.
  *
+ * One thread, the ticker, decides when to write, and hands batches of blocks to the writers.
  * A block stays pinned until its segment is published. So a reader always finds it in one place or
  * the other, and a segment is small beside the memory. */
 #include "engine/fetch/saver.h"
 
+#include <pthread.h>
 #include <string.h>
 
+#include "base/threads.h"
 #include "base/ticker.h"
 #include "engine/core/shares.h"
 
@@ -23,26 +26,26 @@ struct Saver {
     Habits *habits;
     Counters *counters;
     Cancel *stopping;
+    guint n_writers;
+    GThreadPool *writers; /* its tasks are arrays of Unsaved */
     Ticker *ticker;
 
     /* The ticker's. */
     guint64 activity;
     gint64 active_at;
     gint64 saved_at;
-    gboolean is_up_to_date; /* nothing has happened since all was saved */
 
     gint steps; /* atomic: tells a slow disk from one that hangs */
 
-    GMutex lock; /* guards the next two */
+    GMutex lock; /* guards the rest; taken before the cache's, and never held across I/O */
+    GCond changed;
     enum {
         RUNNING,
         MUST_SAVE,
         MUST_END,
         ENDED
     } phase;
-    GCond ended;
-
-    GMutex turn; /* guards failure, and is held while saving; no reader ever takes it */
+    guint busy; /* writers */
     GError *failure;
 };
 
@@ -86,11 +89,13 @@ static void finish_segment(Saver *saver, DiskWriter *writer)
 {
     guint64 written = 0;
     g_autoptr(GError) error = NULL;
-    if (!disk_writer_finish(writer, &written, &error) && !saver->failure) {
+    disk_writer_finish(writer, &written, &error);
+    COUNTERS_ADD(saver->counters, disk_bytes_written, written);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&saver->lock);
+    if (error && !saver->failure) {
         g_warning("%s; going on without it", error->message);
         saver->failure = g_steal_pointer(&error);
     }
-    COUNTERS_ADD(saver->counters, disk_bytes_written, written);
 }
 
 static void save_segment(Saver *saver, const Unsaved *blocks, guint count, gboolean spare)
@@ -112,33 +117,55 @@ static void save_segment(Saver *saver, const Unsaved *blocks, guint count, gbool
         finish_segment(saver, writer);
 }
 
-/* Saves the oldest parts. Returns whether there were any. */
-static gboolean save_some(Saver *saver, gboolean with_spare)
+static void write_batch(gpointer batch, gpointer data)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&saver->turn);
-    GArray *unsaved =
-        cache_take_unsaved(saver->cache, with_spare,
-                           MIN(share_of(cache_limit(saver->cache), SHARE_SEGMENT), MAX_SEGMENT));
+    Saver *saver = data;
+    GArray *unsaved = batch;
+    pthread_setname_np(pthread_self(), "writer");
     g_array_sort(unsaved, by_segment);
     const Unsaved *blocks = (Unsaved *)unsaved->data;
-    guint count = unsaved->len;
-    for (guint first = 0, end = 0; first < count; first = end) {
-        while (end < count && share_a_segment(&blocks[first], &blocks[end]))
+    for (guint first = 0, end = 0; first < unsaved->len; first = end) {
+        while (end < unsaved->len && share_a_segment(&blocks[first], &blocks[end]))
             end++;
         save_segment(saver, &blocks[first], end - first, FALSE);
         save_segment(saver, &blocks[first], end - first, TRUE);
     }
     cache_finish_saving(saver->cache, unsaved);
-    return count > 0;
+
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&saver->lock);
+    saver->busy--;
+    g_cond_broadcast(&saver->changed);
+    if (saver->phase == RUNNING)
+        ticker_wake(saver->ticker);
+}
+
+/* With the lock. Hands the oldest unsaved parts to an idle writer, if there are both. */
+static gboolean start_batch(Saver *saver, gboolean with_spare)
+{
+    if (saver->busy == saver->n_writers)
+        return FALSE;
+    gsize size = share_of(cache_limit(saver->cache), SHARE_SAVING) / MAX(saver->n_writers, 2);
+    GArray *unsaved = cache_take_unsaved(saver->cache, with_spare, MIN(size, MAX_SEGMENT));
+    if (unsaved->len == 0) {
+        g_array_unref(unsaved);
+        return FALSE;
+    }
+    saver->busy++;
+    g_thread_pool_push(saver->writers, unsaved, NULL);
+    return TRUE;
 }
 
 gboolean saver_save(Saver *saver, GError **error)
 {
     habits_save(saver->habits);
-    while (save_some(saver, FALSE))
-        ;
-
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&saver->turn);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&saver->lock);
+    while (TRUE) {
+        if (start_batch(saver, FALSE))
+            continue;
+        if (saver->busy == 0)
+            break;
+        g_cond_wait(&saver->changed, &saver->lock);
+    }
     if (saver->failure)
         g_propagate_error(error, g_error_copy(saver->failure));
     return saver->failure == NULL;
@@ -152,38 +179,24 @@ static gboolean is_quiet(Saver *saver)
     if (activity != saver->activity) {
         saver->activity = activity;
         saver->active_at = now;
-        saver->is_up_to_date = FALSE;
     }
     return now - saver->active_at >= QUIET_US && !cancel_is_requested(saver->stopping);
 }
 
-static void save_while_quiet(Saver *saver)
-{
-    while (is_quiet(saver) && save_some(saver, FALSE))
-        ;
-    if (!is_quiet(saver))
-        return;
-    saver_save(saver, NULL);
-    saver->is_up_to_date = TRUE;
-}
-
 static void save_if_due(Saver *saver)
 {
-    while (cache_usage(saver->cache).must_save && save_some(saver, TRUE))
-        ;
-
     gint64 now = g_get_monotonic_time();
-    gboolean has_unsaved = cache_usage(saver->cache).unsaved > 0;
-    if (is_quiet(saver) && (has_unsaved || !saver->is_up_to_date)) {
-        save_while_quiet(saver);
-    } else if (has_unsaved && now - saver->saved_at < LONGEST_DELAY_US) {
-        return;
-    } else if (has_unsaved) {
+    gboolean is_due = is_quiet(saver) || now - saver->saved_at >= LONGEST_DELAY_US;
+    if (is_due)
         habits_save(saver->habits);
-        if (save_some(saver, FALSE))
-            return; /* the next tick goes on */
-    }
-    saver->saved_at = now;
+
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&saver->lock);
+    while (cache_usage(saver->cache).must_save && start_batch(saver, TRUE))
+        ;
+    while (is_due && cache_usage(saver->cache).unsaved > 0 && start_batch(saver, FALSE))
+        ;
+    if (is_due && saver->busy < saver->n_writers)
+        saver->saved_at = now;
 }
 
 /* The last save is this thread's too, so that whoever waits for it can give up. */
@@ -201,7 +214,7 @@ static void tick(gpointer data)
         saver_save(saver, NULL);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&saver->lock);
     saver->phase = ENDED;
-    g_cond_signal(&saver->ended);
+    g_cond_broadcast(&saver->changed);
 }
 
 gboolean saver_finish(Saver *saver, gboolean saves)
@@ -209,13 +222,17 @@ gboolean saver_finish(Saver *saver, gboolean saves)
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&saver->lock);
     saver->phase = saves ? MUST_SAVE : MUST_END;
     ticker_wake(saver->ticker);
-    while (saver->phase != ENDED) {
-        gint steps = g_atomic_int_get(&saver->steps);
-        if (!g_cond_wait_until(&saver->ended, &saver->lock, g_get_monotonic_time() + HUNG_US) &&
-            saver->phase != ENDED && steps == g_atomic_int_get(&saver->steps)) {
+    gint steps = g_atomic_int_get(&saver->steps);
+    gint64 deadline = g_get_monotonic_time() + HUNG_US;
+    while (saver->phase != ENDED || saver->busy > 0) {
+        if (g_cond_wait_until(&saver->changed, &saver->lock, deadline))
+            continue;
+        if (steps == g_atomic_int_get(&saver->steps)) {
             g_warning("the disk cache does not answer; ending without it");
             return FALSE;
         }
+        steps = g_atomic_int_get(&saver->steps);
+        deadline = g_get_monotonic_time() + HUNG_US;
     }
     return TRUE;
 }
@@ -226,20 +243,16 @@ static void wake(gpointer saver)
 }
 
 Saver *saver_new(Disk *disk, Cache *cache, Habits *habits, Counters *counters, Cancel *stopping,
-                 GError **error)
+                 guint writers, GError **error)
 {
     Saver *saver = g_new(Saver, 1);
-    *saver = (Saver){disk,
-                     cache,
-                     habits,
-                     counters,
-                     stopping,
-                     .saved_at = g_get_monotonic_time(),
-                     .is_up_to_date = TRUE};
+    *saver = (Saver){
+        disk, cache, habits, counters, stopping, writers, .saved_at = g_get_monotonic_time()};
     g_mutex_init(&saver->lock);
-    g_cond_init(&saver->ended);
-    g_mutex_init(&saver->turn);
-    saver->ticker = ticker_start("saver", TICK_US, tick, saver, error);
+    g_cond_init(&saver->changed);
+    saver->writers = threads_start(writers, write_batch, saver, error);
+    if (saver->writers)
+        saver->ticker = ticker_start("saver", TICK_US, tick, saver, error);
     if (!saver->ticker) {
         saver_free(saver);
         return NULL;
@@ -252,9 +265,9 @@ void saver_free(Saver *saver)
 {
     cache_set_saver(saver->cache, NULL, NULL);
     g_clear_pointer(&saver->ticker, ticker_stop);
+    g_clear_pointer(&saver->writers, threads_finish);
     g_clear_error(&saver->failure);
-    g_mutex_clear(&saver->turn);
-    g_cond_clear(&saver->ended);
+    g_cond_clear(&saver->changed);
     g_mutex_clear(&saver->lock);
     g_free(saver);
 }

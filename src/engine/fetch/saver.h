@@ -1,4 +1,4 @@
-/* The saver: a thread that writes new blocks and habits to the disk cache. */
+/* The saver: threads that write new blocks and habits to the disk cache. */
 #pragma once
 
 #include "engine/core/counters.h"
@@ -6,12 +6,13 @@
 
 typedef struct Saver Saver;
 
-/* Fails if it cannot get its thread. After stopping is set, an idle mount starts no writing. */
+/* Fails if it cannot get that many writing threads. After stopping is set, an idle mount starts no
+ * writing. */
 Saver *saver_new(Disk *disk, Cache *cache, Habits *habits, Counters *counters, Cancel *stopping,
-                 GError **error);
+                 guint writers, GError **error);
 void saver_free(Saver *saver);
 
-/* In the calling thread, writes all that is to be saved. Fails if any write has failed so far. */
+/* Writes all that is to be saved. Fails if any write has failed so far. */
 gboolean saver_save(Saver *saver, GError **error);
 
 /* Ends the saver's work, with saves after writing as saver_save() does. Returns FALSE if the disk

@@ -8,6 +8,7 @@
 #include "hipo/limits.h"
 
 #define BLOCK_ALIGNMENT 16
+#define PART_GAP 8 /* stays poisoned, so that AddressSanitizer sees an overrun */
 
 /* Version 1 of the disk cache holds these structs. */
 #define PINNED(type, field, at, size)                                                              \
@@ -29,7 +30,7 @@ static gsize header_size(guint n_parts)
 
 gsize block_part_size(gsize length)
 {
-    return round_up(length + HIPO_SLACK, BLOCK_ALIGNMENT);
+    return round_up(length + HIPO_SLACK + PART_GAP, BLOCK_ALIGNMENT);
 }
 
 gsize block_base_size(const HipoSchema *bank, guint32 events)
@@ -48,12 +49,14 @@ gsize block_size(const BlockShape *shape)
 
 void block_init(Block *block, const BlockKey *key, const BlockShape *shape)
 {
-    *block = (Block){.key = *key, .n_parts = shape->n_parts};
     gsize start = header_size(shape->n_parts);
+    pages_unpoison((guint8 *)block, start);
+    *block = (Block){.key = *key, .n_parts = shape->n_parts};
     for (guint i = 0; i < shape->n_parts; i++) {
         block->parts[i] = (BlockPart){0};
         if (shape->states[i]) {
             block->parts[i] = (BlockPart){(guint32)start, shape->lengths[i], shape->states[i]};
+            pages_unpoison(block_part(block, i), shape->lengths[i] + HIPO_SLACK);
             start += block_part_size(shape->lengths[i]);
         }
     }

@@ -49,17 +49,33 @@ static Pages evict(Cache *cache, Slab *slab)
     return pages;
 }
 
-static void unmap(Pages pages)
+static void discard(Cache *cache, Pages pages)
 {
     if (pages.bytes)
-        pages_unmap(pages.bytes, pages.size);
+        cache->to_unmap = g_slist_prepend(cache->to_unmap, g_memdup2(&pages, sizeof pages));
+}
+
+static void unmap(gpointer data)
+{
+    g_autofree Pages *pages = data;
+    pages_unmap(pages->bytes, pages->size);
+}
+
+/* Unmapping takes long, so discarded pages wait for this. Every thread that takes memory comes
+ * through here before it touches that memory. */
+static void unlock(Cache *cache)
+{
+    GSList *to_unmap = g_steal_pointer(&cache->to_unmap);
+    g_mutex_unlock(&cache->lock);
+    g_slist_free_full(to_unmap, unmap);
 }
 
 void cache_free(Cache *cache)
 {
     g_warn_if_fail(cache->pins == 0);
     for (Slab *slab; (slab = slabs_choose_victim(&cache->slabs, TRUE));)
-        unmap(evict(cache, slab));
+        discard(cache, evict(cache, slab));
+    g_slist_free_full(cache->to_unmap, unmap);
     slabs_clear(&cache->slabs);
     g_hash_table_unref(cache->blocks);
     g_cond_clear(&cache->released);
@@ -114,15 +130,16 @@ static void charge(Cache *cache, gssize bytes)
             victim = slabs_choose_victim(&cache->slabs, TRUE);
         if (!victim)
             break;
-        unmap(evict(cache, victim));
+        discard(cache, evict(cache, victim));
     }
     add_used(cache, bytes);
 }
 
 void cache_charge(Cache *cache, gssize bytes)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
+    g_mutex_lock(&cache->lock);
     charge(cache, bytes);
+    unlock(cache);
 }
 
 static void await_release(Cache *cache, gint64 deadline)
@@ -159,9 +176,10 @@ static void let_saver_catch_up(Cache *cache, gsize bytes, gint64 since)
 
 void cache_reserve(Cache *cache, gsize bytes)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
+    g_mutex_lock(&cache->lock);
     let_saver_catch_up(cache, bytes, g_get_monotonic_time());
     charge(cache, (gssize)bytes);
+    unlock(cache);
 }
 
 /* Evicts until size fits. The last victim's pages go to *reused, which spares the kernel clearing
@@ -172,7 +190,7 @@ static gboolean make_space(Cache *cache, gsize size, Eviction eviction, Pages *r
     if (spent)
         *reused = evict(cache, spent);
     while (cache->used + size > cache->limit) {
-        unmap(*reused);
+        discard(cache, *reused);
         *reused = (Pages){0};
         Slab *victim = eviction == EVICT_NOTHING
                            ? NULL
@@ -196,10 +214,24 @@ static gboolean await_victim(Cache *cache, Eviction eviction, gint64 since)
     return TRUE;
 }
 
-static Slab *open_slab_for(Cache *cache, gsize bytes, Retention retention)
+/* A new slab, with the reused pages if there are any. It releases the lock meanwhile. */
+static Slab *add_slab(Cache *cache, Retention retention, gsize size, Pages reused, GError **error)
 {
-    Slab *open = cache->slabs.groups[retention].open;
-    return open && open->size - open->filled >= bytes ? open : NULL;
+    Slab *slab = slabs_add(&cache->slabs, retention, size);
+    slab->populated = MIN(reused.populated, size);
+    add_used(cache, (gssize)size);
+    published_pin(cache, slab);
+    unlock(cache);
+    guint8 *pages = reused.bytes ? pages_resize(reused.bytes, reused.size, size, error)
+                                 : pages_map(size, error);
+    if (pages)
+        pages_poison(pages, size);
+    g_mutex_lock(&cache->lock);
+    published_unpin(cache, slab);
+    slab->pages = pages;
+    if (!pages)
+        evict(cache, slab);
+    return pages ? slab : NULL;
 }
 
 static Slab *slab_with_space(Cache *cache, gsize bytes, Retention retention, Eviction eviction,
@@ -208,29 +240,27 @@ static Slab *slab_with_space(Cache *cache, gsize bytes, Retention retention, Evi
     gboolean alone = bytes > cache->slab_size / 2;
     gsize size = alone ? round_up(bytes, PAGES_UNIT) : cache->slab_size;
     gint64 since = g_get_monotonic_time();
-    if (eviction != EVICT_NOTHING && !open_slab_for(cache, bytes, retention))
+    if (eviction != EVICT_NOTHING && !slabs_find_open(&cache->slabs, retention, bytes))
         let_saver_catch_up(cache, size, since);
 
     Pages reused = {0};
     gboolean fits = FALSE;
     do {
-        Slab *open = open_slab_for(cache, bytes, retention);
+        Slab *open = slabs_find_open(&cache->slabs, retention, bytes);
         if (open)
             return open;
         fits = make_space(cache, size, eviction, &reused);
     } while (!fits && await_victim(cache, eviction, since));
     if (!fits && eviction != EVICT_OR_WAIT)
         return NULL;
+    if (alone)
+        return add_slab(cache, retention, size, reused, error);
 
-    guint8 *pages = reused.bytes ? pages_resize(reused.bytes, reused.size, size, error)
-                                 : pages_map(size, error);
-    if (!pages)
-        return NULL;
-    Slab *slab = slabs_add(&cache->slabs, retention, pages, size);
-    slab->populated = MIN(reused.populated, size);
-    add_used(cache, (gssize)size);
-    if (!alone)
-        cache->slabs.groups[retention].open = slab;
+    GSList **open = &cache->slabs.groups[retention].open;
+    g_clear_pointer(open, g_slist_free);
+    Slab *slab = add_slab(cache, retention, size, reused, error);
+    if (slab)
+        *open = g_slist_append(*open, slab);
     return slab;
 }
 
@@ -256,7 +286,7 @@ Block *cache_allocate(Cache *cache, const BlockKey *key, const BlockShape *shape
         published_pin(cache, slab);
         slabs_touch(&cache->slabs, slab);
     }
-    g_mutex_unlock(&cache->lock);
+    unlock(cache);
 
     /* The kernel has to clear new pages, so the first touch comes after the lock. */
     if (block) {
@@ -270,13 +300,14 @@ Block *cache_allocate(Cache *cache, const BlockKey *key, const BlockShape *shape
 
 void cache_publish(Cache *cache, Block *block)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
+    g_mutex_lock(&cache->lock);
     charge(cache, TABLE_BYTES_PER_BLOCK);
     published_add(cache, block);
     if (cache->wake_saver && block->slab->held_parts > 0 && !cache_has_headroom(cache)) {
         cache->is_filling = TRUE;
         cache->wake_saver(cache->saver);
     }
+    unlock(cache);
 }
 
 Block *cache_add_index(Cache *cache, const BlockKey *key, const void *bytes, guint32 length,

@@ -80,7 +80,7 @@ typedef struct {
 } Unsaved;
 
 /* The least recently used blocks that have parts to be saved, or also spare ones, as an array of
- * Unsaved that pins about max_bytes. */
+ * Unsaved that pins about max_bytes. It leaves out what an earlier call has taken. */
 GArray *cache_take_unsaved(Cache *cache, gboolean with_spare, gsize max_bytes);
 void cache_note_progress(Cache *cache);
 /* Those parts are on disk, or never will be. Releases the blocks and frees the array. */

@@ -11,6 +11,7 @@ struct Cache {
     GCond released;
     GHashTable *blocks; /* the newest block of each key */
     Slabs slabs;
+    GSList *to_unmap; /* the pages of evicted slabs; see unlock() in cache.c */
     gsize used;
     gsize peak;
     gsize in_blocks;

@@ -10,7 +10,7 @@ struct Pool {
     Cache *cache;
     gsize limit;
 
-    GMutex lock; /* guards the rest; taken before the cache's */
+    GMutex lock; /* guards the rest */
     GCond returned;
     GQueue idle; /* most recently used first */
     gsize size;  /* of all buffers, idle or not */
@@ -26,19 +26,24 @@ Pool *pool_new(Cache *cache, Share share)
     return pool;
 }
 
+/* With the lock, which it releases meanwhile. */
 static void drop_oldest(Pool *pool)
 {
-    Buffer *buffer = g_queue_pop_tail(&pool->idle);
+    g_autofree Buffer *buffer = g_queue_pop_tail(&pool->idle);
+    g_mutex_unlock(&pool->lock);
     pages_unmap(buffer->bytes, buffer->size);
-    pool->size -= buffer->size;
     cache_charge(pool->cache, -(gssize)buffer->size);
-    g_free(buffer);
+    g_mutex_lock(&pool->lock);
+    pool->size -= buffer->size;
+    g_cond_broadcast(&pool->returned);
 }
 
 void pool_free(Pool *pool)
 {
+    g_mutex_lock(&pool->lock);
     while (pool->idle.length > 0)
         drop_oldest(pool);
+    g_mutex_unlock(&pool->lock);
     g_cond_clear(&pool->returned);
     g_mutex_clear(&pool->lock);
     g_free(pool);
@@ -86,16 +91,19 @@ static Buffer *reuse(Pool *pool, gsize size, gconstpointer owner)
     return buffer;
 }
 
-/* With the lock, which it releases while it waits for the memory. */
+/* With the lock, which it releases meanwhile. */
 static Buffer *add_buffer(Pool *pool, gsize size, gconstpointer owner, GError **error)
 {
-    guint8 *bytes = pages_map_huge(size, error);
-    if (!bytes)
-        return NULL;
     pool->size += size;
     g_mutex_unlock(&pool->lock);
-    cache_reserve(pool->cache, size);
+    guint8 *bytes = pages_map_huge(size, error);
+    if (bytes)
+        cache_reserve(pool->cache, size);
     g_mutex_lock(&pool->lock);
+    if (!bytes) {
+        pool->size -= size;
+        return NULL;
+    }
     Buffer *buffer = g_new(Buffer, 1);
     *buffer = (Buffer){.bytes = bytes, .size = size, .pool = pool, .owner = owner};
     return buffer;
@@ -115,11 +123,13 @@ Buffer *pool_take(Pool *pool, gsize bytes, gconstpointer owner, Cancel *cancel, 
         Buffer *buffer = reuse(pool, size, owner);
         if (buffer)
             return buffer;
-        while (pool->size + size > pool->limit && pool->idle.length > 0)
-            drop_oldest(pool);
         if (pool->size + size <= pool->limit)
             return add_buffer(pool, size, owner, error);
-        g_cond_wait_until(&pool->returned, &pool->lock, g_get_monotonic_time() + CANCEL_POLL_US);
+        if (pool->idle.length > 0)
+            drop_oldest(pool);
+        else
+            g_cond_wait_until(&pool->returned, &pool->lock,
+                              g_get_monotonic_time() + CANCEL_POLL_US);
     }
     return NULL;
 }

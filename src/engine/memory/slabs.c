@@ -19,10 +19,10 @@ void slabs_clear(Slabs *slabs)
         lru_free(slabs->groups[retention].slabs);
 }
 
-Slab *slabs_add(Slabs *slabs, Retention retention, guint8 *pages, gsize size)
+Slab *slabs_add(Slabs *slabs, Retention retention, gsize size)
 {
     Slab *slab = g_new(Slab, 1);
-    *slab = (Slab){.retention = retention, .pages = pages, .size = size};
+    *slab = (Slab){.retention = retention, .size = size};
     lru_add(slabs->groups[retention].slabs, slab, slab);
     slabs->groups[retention].size += size;
     slabs->size += size;
@@ -31,12 +31,21 @@ Slab *slabs_add(Slabs *slabs, Retention retention, guint8 *pages, gsize size)
 
 void slabs_remove(Slabs *slabs, Slab *slab)
 {
-    if (slabs->groups[slab->retention].open == slab)
-        slabs->groups[slab->retention].open = NULL;
+    slabs->groups[slab->retention].open = g_slist_remove(slabs->groups[slab->retention].open, slab);
     slabs->groups[slab->retention].size -= slab->size;
     slabs->size -= slab->size;
     slabs->held_size -= slab->held_parts ? slab->size : 0;
     lru_remove(slabs->groups[slab->retention].slabs, slab);
+}
+
+Slab *slabs_find_open(const Slabs *slabs, Retention retention, gsize bytes)
+{
+    for (GSList *link = slabs->groups[retention].open; link; link = link->next) {
+        Slab *slab = link->data;
+        if (slab->size - slab->filled >= bytes)
+            return slab;
+    }
+    return NULL;
 }
 
 void slabs_touch(Slabs *slabs, Slab *slab)

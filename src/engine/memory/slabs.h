@@ -16,7 +16,7 @@ typedef enum {
 
 typedef struct Slab {
     Retention retention;
-    guint8 *pages;
+    guint8 *pages; /* NULL while its maker maps them, which is without the lock */
     gsize size;
     gsize filled;
     gsize populated; /* how far an earlier slab has had the kernel provide these pages */
@@ -24,13 +24,14 @@ typedef struct Slab {
     guint pins;
     gsize held_parts;    /* that must be saved before it goes */
     guint useful_blocks; /* all but those that came from the disk and have been read */
+    gboolean is_being_saved;
     guint64 last_use;
 } Slab;
 
 typedef struct {
     struct {
         Lru *slabs;
-        Slab *open; /* where new blocks go, or NULL */
+        GSList *open; /* where new blocks go; several if threads have made them at the same time */
         gsize size;
     } groups[N_RETENTIONS];
     gsize memory;
@@ -43,9 +44,12 @@ void slabs_init(Slabs *slabs, gsize memory);
 /* Once all are removed. */
 void slabs_clear(Slabs *slabs);
 
-Slab *slabs_add(Slabs *slabs, Retention retention, guint8 *pages, gsize size);
+Slab *slabs_add(Slabs *slabs, Retention retention, gsize size);
 /* Frees the slab, but not its pages. */
 void slabs_remove(Slabs *slabs, Slab *slab);
+
+/* An open slab with this much space, or NULL. */
+Slab *slabs_find_open(const Slabs *slabs, Retention retention, gsize bytes);
 
 void slabs_touch(Slabs *slabs, Slab *slab);
 void slabs_count_held_parts(Slabs *slabs, Slab *slab, int change);

@@ -34,7 +34,8 @@ static gboolean take_from_slab(Cache *cache, Slab *slab, gboolean with_spare, GA
             g_array_append_val(unsaved, taken);
         }
     }
-    return unsaved->len > before;
+    slab->is_being_saved = unsaved->len > before;
+    return slab->is_being_saved;
 }
 
 GArray *cache_take_unsaved(Cache *cache, gboolean with_spare, gsize max_bytes)
@@ -45,7 +46,8 @@ GArray *cache_take_unsaved(Cache *cache, gboolean with_spare, gsize max_bytes)
     for (Retention retention = 0; retention < N_RETENTIONS; retention++) {
         LruIter iter = lru_iter(cache->slabs.groups[retention].slabs);
         for (Slab *slab; bytes < max_bytes && (slab = lru_next(&iter));)
-            if (slab->held_parts && take_from_slab(cache, slab, with_spare, unsaved))
+            if (slab->held_parts && !slab->is_being_saved &&
+                take_from_slab(cache, slab, with_spare, unsaved))
                 bytes += slab->filled;
     }
     return unsaved;
@@ -67,6 +69,7 @@ void cache_finish_saving(Cache *cache, GArray *unsaved)
         for (guint i = 0; i < block->n_parts; i++)
             if (taken->states[i])
                 published_set_state(cache, block, i, PART_SAVED);
+        block->slab->is_being_saved = FALSE;
         published_unpin(cache, block->slab);
         g_free(taken->states);
     }

@@ -3,6 +3,10 @@
 
 #include "engine/memory/cache.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 #define LIMIT ((gsize)16 << 20)
 #define COLUMN_BYTES (1000U << 10) /* so 16 blocks fit, each in a slab of its own */
 
@@ -159,6 +163,67 @@ TEST(restored_blocks_that_were_read_leave_their_pages_to_the_next)
     assert_true(cache_usage(cache).peak < LIMIT / 2);
 }
 
+TEST(two_savers_never_take_the_same_block)
+{
+    g_autoptr(Cache) cache = cache_new(LIMIT);
+    cache_set_saver(cache, wake_nobody, NULL);
+    add(cache, 0, 5, RETAIN_KEPT, PART_TO_SAVE);
+    GArray *first = cache_take_unsaved(cache, FALSE, COLUMN_BYTES);
+    assert_int_equal(first->len, 1);
+    assert_int_equal(save(cache, FALSE, G_MAXSIZE), 4);
+    cache_finish_saving(cache, first);
+    assert_int_equal(cache_usage(cache).unsaved, 0);
+}
+
+#define THREADS 8
+
+/* Blocks of many sizes, so that slabs are shared, resized and unmapped. */
+static gpointer fill_and_check(gpointer cache)
+{
+    guint8 mark = (guint8)g_random_int();
+    for (guint32 i = 0; i < 300; i++) {
+        BlockKey key = key_of(i);
+        guint32 length = 1000U << i % 10;
+        BlockShape shape = {1, &(guint8){PART_DROPPABLE}, &length};
+        Block *block = cache_allocate(cache, &key, &shape, RETAIN_KEPT, EVICT_OR_WAIT, NULL);
+        guint8 *bytes = memset(block_part(block, 0), mark, length);
+        cache_publish(cache, block);
+        g_thread_yield();
+        g_assert_true(bytes[0] == mark && memcmp(bytes, bytes + 1, length - 1) == 0);
+        cache_release(cache, block);
+    }
+    return NULL;
+}
+
+TEST(threads_that_allocate_at_once_stay_apart_and_under_the_limit)
+{
+    g_autoptr(Cache) cache = cache_new(LIMIT);
+    GThread *threads[THREADS];
+    for (guint i = 0; i < THREADS; i++)
+        threads[i] = g_thread_new("filler", fill_and_check, cache);
+    for (guint i = 0; i < THREADS; i++)
+        g_thread_join(threads[i]);
+    assert_in_range(cache_usage(cache).peak, LIMIT / 2, LIMIT);
+}
+
+#ifdef __SANITIZE_ADDRESS__
+TEST(the_bytes_after_each_part_are_poisoned)
+{
+    g_autoptr(Cache) cache = cache_new(LIMIT);
+    for (guint32 i = 0; i < 20000; i++) { /* more than fit, so that slabs are reused */
+        BlockKey key = key_of(i);
+        BlockShape shape = {2, (guint8[]){PART_SAVED, PART_SAVED}, (guint32[]){8, i % 2000}};
+        Block *block = cache_allocate(cache, &key, &shape, RETAIN_KEPT, EVICT_OR_WAIT, NULL);
+        for (guint part = 0; part < 2; part++) {
+            guint8 *bytes = block_part(block, part);
+            gsize usable = shape.lengths[part] + HIPO_SLACK;
+            assert_ptr_equal(__asan_region_is_poisoned(bytes, usable + 1), bytes + usable);
+        }
+        cache_release(cache, block);
+    }
+}
+#endif
+
 static gboolean is_valid_bank(const guint32 offsets[3], guint32 column_length)
 {
     const HipoSchema bank = {.n_columns = 1, .columns = &(HipoColumn){.width = 4}};
@@ -206,6 +271,11 @@ int main(void)
         cmocka_unit_test(new_blocks_wait_for_the_saver_and_none_is_lost),
         cmocka_unit_test(spare_columns_are_to_be_saved_once_they_are_read),
         cmocka_unit_test(restored_blocks_that_were_read_leave_their_pages_to_the_next),
+        cmocka_unit_test(two_savers_never_take_the_same_block),
+        cmocka_unit_test(threads_that_allocate_at_once_stay_apart_and_under_the_limit),
+#ifdef __SANITIZE_ADDRESS__
+        cmocka_unit_test(the_bytes_after_each_part_are_poisoned),
+#endif
         cmocka_unit_test(stored_offsets_must_ascend_from_zero_to_the_rows),
         cmocka_unit_test(stored_counts_must_be_possible),
     };
