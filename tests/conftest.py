@@ -17,12 +17,23 @@ from support.shim import Shim
 pytest_plugins = ["support.root", "support.servers.fixtures"]
 
 TIMEOUT = 180
+# These come first, so that no worker is left alone with one of their files at the end.
+SLOW_GROUPS = ("delivery", "faults", "remote")
+THREADED_GROUPS = ("faults", "keeping")
+
+
+def _suits(item, sanitizer):
+    if sanitizer and item.get_closest_marker("once"):
+        return False
+    is_threaded = item.path.parent.name in THREADED_GROUPS or item.get_closest_marker("threads")
+    return sanitizer != "thread" or bool(is_threaded)
 
 
 def pytest_collection_modifyitems(config, items):
-    if product.sanitizer():
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("once")])
-        items[:] = [item for item in items if not item.get_closest_marker("once")]
+    sanitizer = product.sanitizer()
+    config.hook.pytest_deselected(items=[item for item in items if not _suits(item, sanitizer)])
+    items[:] = [item for item in items if _suits(item, sanitizer)]
+    items.sort(key=lambda item: item.path.parent.name not in SLOW_GROUPS)
     if os.geteuid() != 0 and os.environ.get("CI") != "true":
         for item in items:
             if item.get_closest_marker("root"):

@@ -29,45 +29,44 @@ def configure(project, prefix):
     run("meson", "setup", *quick, "--prefix", prefix, "build", cwd=project)
 
 
-@pytest.fixture(scope="module")
-def clone(tmp_path_factory):
-    """The working tree as a new repository, with a space in its path, set up for a quick build."""
-
+def make_tarball(directory):
     def left_out(directory, names):
         at_top = directory == str(product.ROOT)
         return [name for name in names if at_top and re.fullmatch(r"build.*|\.git|\.venv", name)]
 
-    path = tmp_path_factory.mktemp("install") / "a clone"
-    shutil.copytree(product.ROOT, path, symlinks=True, ignore=left_out)
-    run("git", "init", "-q", cwd=path)
-    run("git", "add", ".", cwd=path)
-    run("git", "-c", "user.name=test", "-c", "user.email=test", "commit", "-qm", "Copy", cwd=path)
-    configure(path, path.parent / "a prefix")
+    shutil.copytree(product.ROOT, directory, symlinks=True, ignore=left_out)
+    run("git", "init", "-q", cwd=directory)
+    run("git", "add", ".", cwd=directory)
+    author = ["-c", "user.name=test", "-c", "user.email=test"]
+    run("git", *author, "commit", "-qm", "Copy", cwd=directory)
+    configure(directory, directory / "unused")
+    run("meson", "dist", "-C", directory / "build", "--no-tests", "--formats", "gztar")
+    (tarball,) = (directory / "build/meson-dist").glob("*.tar.gz")
+    return tarball
+
+
+@pytest.fixture(scope="module")
+def clone(tmp_path_factory):
+    """The working tree by way of its tarball, with a space in its path, set up for a quick build."""
+    top = tmp_path_factory.mktemp("install")
+    path = top / "a clone"
+    path.mkdir()
+    run("tar", "-xf", make_tarball(top / "repository"), "--strip-components=1", "-C", path)
+    configure(path, top / "a prefix")
     return path
 
 
-def assert_installed_and_working(prefix, scratch):
-    for name in ("sbin/mount.hipofs", "share/man/man1/hipofs.1"):
-        assert (prefix / name).exists(), name
-    source = write(scratch / "run.hipo", FILE)
-    with Mount(source, scratch, binary=prefix / "bin/hipofs") as mounted:
-        assert_tree_matches(mounted.path, Model.of(FILE))
-
-
-def test_a_clone_installs_into_a_prefix(clone, tmp_path):
+def test_what_is_installed_into_a_prefix_works_without_the_project(clone, tmp_path):
     run("meson", "install", "-C", clone / "build")
-    assert_installed_and_working(clone.parent / "a prefix", tmp_path)
-
-
-def test_a_tarball_installs_what_works_without_it(clone, tmp_path):
-    run("meson", "dist", "-C", clone / "build", "--no-tests", "--formats", "gztar")
-    (tarball,) = (clone / "build/meson-dist").glob("*.tar.gz")
-    run("tar", "-xf", tarball, "-C", tmp_path)
-    (project,) = tmp_path.glob("hipofs-*")
-    configure(project, tmp_path / "prefix")
-    run("meson", "install", "-C", project / "build")
-    shutil.rmtree(project)
-    assert_installed_and_working(tmp_path / "prefix", tmp_path)
+    prefix, hidden = clone.parent / "a prefix", clone.rename(clone.parent / "hidden")
+    try:
+        for name in ("sbin/mount.hipofs", "share/man/man1/hipofs.1"):
+            assert (prefix / name).exists(), name
+        source = write(tmp_path / "run.hipo", FILE)
+        with Mount(source, tmp_path, binary=prefix / "bin/hipofs") as mounted:
+            assert_tree_matches(mounted.path, Model.of(FILE))
+    finally:
+        hidden.rename(clone)
 
 
 def quickstart(clone, directory, *arguments):
