@@ -32,6 +32,11 @@ jansson = dependency('jansson')
 lz4 = dependency('liblz4')
 threads = dependency('threads')
 xxhash = dependency('libxxhash', version: '>= 0.8')
+# Where the library can choose AVX2 as it runs, checksums take half the time.
+if cc.has_function('XXH3_64bits_withSeed_dispatch', dependencies: xxhash,
+    prefix: '#include <xxh_x86dispatch.h>')
+  xxhash = declare_dependency(dependencies: xxhash, compile_args: '-DHAS_XXH_DISPATCH')
+endif
 zlib = dependency('zlib')
 zstd = dependency('libzstd')
 curl = dependency('libcurl', required: get_option('remote'))

@@ -71,6 +71,7 @@ typedef struct {
     guint64 position;
     gsize length;
     guint8 *bytes; /* only while it has a thread, which bounds their sum */
+    Loan *loan;    /* likewise, and in their place */
 } Read;
 
 /* The monotonic clock in seconds, never 0. */
@@ -82,6 +83,11 @@ static gint this_second(void)
 static gboolean read_view(Call *call, GError **error)
 {
     Read *read = (Read *)call;
+    g_autofree Loan *loan = g_new(Loan, 1);
+    if (view_lend(read->file->view, read->position, read->length, loan)) {
+        read->loan = g_steal_pointer(&loan);
+        return TRUE;
+    }
     g_autofree guint8 *bytes = g_malloc(read->length);
     if (!view_read(read->file->view, read->position, read->length, bytes, call->caller.cancel,
                    error))
@@ -93,7 +99,10 @@ static gboolean read_view(Call *call, GError **error)
 static void reply_read(Call *call, fuse_req_t request)
 {
     const Read *read = (Read *)call;
-    fuse_reply_buf(request, (char *)read->bytes, read->length);
+    if (read->loan)
+        fuse_reply_iov(request, read->loan->pieces, (int)read->loan->n_pieces);
+    else
+        fuse_reply_buf(request, (char *)read->bytes, read->length);
 }
 
 /* The kernel retries a failed read page by page, so the open file remembers the failure. */
@@ -108,8 +117,12 @@ static void note_failure(Call *call, int code)
 
 static void clear_read(Call *call)
 {
-    g_free(((Read *)call)->bytes);
-    open_file_release(((Read *)call)->file);
+    Read *read = (Read *)call;
+    if (read->loan)
+        loan_clear(read->loan);
+    g_free(read->loan);
+    g_free(read->bytes);
+    open_file_release(read->file);
 }
 
 /* A signal that cuts a read short is spent, and Python runs its handler only once a read fails. So

@@ -14,6 +14,8 @@ typedef struct {
     gboolean (*read)(gpointer state, guint64 position, gsize length, guint8 *bytes, Cancel *cancel,
                      GError **error);
     void (*free)(gpointer state);
+    /* May be NULL. */
+    gboolean (*lend)(gpointer state, guint64 position, gsize length, Loan *loan);
 } Format;
 
 /* The columns of table.txt and table.parquet: _entry, _row, and then the bank's own. */

@@ -82,6 +82,15 @@ static gboolean raw_read(gpointer state, guint64 position, gsize length, guint8 
     return read_values(raw, 0, length - in_header, bytes + in_header, cancel, error);
 }
 
+static gboolean raw_lend(gpointer state, guint64 position, gsize length, Loan *loan)
+{
+    const Raw *raw = state;
+    gsize width = raw->column->type->width;
+    return position >= raw->header_size && (position - raw->header_size) % width == 0 &&
+           length % width == 0 &&
+           column_lend(raw->column, (position - raw->header_size) / width, length / width, loan);
+}
+
 static void raw_free(gpointer state)
 {
     Raw *raw = state;
@@ -89,4 +98,4 @@ static void raw_free(gpointer state)
     g_free(raw);
 }
 
-const Format raw_format = {format_rows_are_known, raw_size, raw_open, raw_read, raw_free};
+const Format raw_format = {format_rows_are_known, raw_size, raw_open, raw_read, raw_free, raw_lend};

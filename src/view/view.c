@@ -82,3 +82,9 @@ gboolean view_read(View *view, guint64 position, gsize length, guint8 *bytes, Ca
     return length == 0 ||
            format_of(&view->spec)->read(view->state, position, length, bytes, cancel, error);
 }
+
+gboolean view_lend(View *view, guint64 position, gsize length, Loan *loan)
+{
+    const Format *format = format_of(&view->spec);
+    return length > 0 && format->lend && format->lend(view->state, position, length, loan);
+}

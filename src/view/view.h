@@ -48,3 +48,6 @@ gboolean view_is_parquet(const View *view);
 /* Fills the whole range, which lies within the size. Several threads may read at once. */
 gboolean view_read(View *view, guint64 position, gsize length, guint8 *bytes, Cancel *cancel,
                    GError **error);
+
+/* The same without a copy, where the memory holds these very bytes. It never waits. */
+gboolean view_lend(View *view, guint64 position, gsize length, Loan *loan);

@@ -137,6 +137,19 @@ def read_columns(
     return sample
 
 
+def read_and_drop(place: Place, selection: Selection) -> Sample:
+    """Holds no array, so that the reader's own new pages do not hide what the files cost."""
+    paths = place.columns(selection)
+    buffer = np.ones(max(path.stat().st_size for path in paths), "u1")
+    with clock(place) as sample:
+        for path in paths:
+            with path.open("rb", buffering=0) as file:
+                if file.readinto(buffer.data) != path.stat().st_size:
+                    raise AssertionError(f"a short read of {path}")
+    sample.values = digest(map(_load, paths))
+    return sample
+
+
 def read_further_column(place: Place, selection: Selection) -> Sample:
     read_columns(place)
     return read_columns(place, selection)

@@ -4,10 +4,11 @@
 #include <string.h>
 
 #include "base/search.h"
+#include "engine/core/error.h"
 #include "engine/dataset/dataset_private.h"
 #include "engine/dataset/origin.h"
 #include "engine/scan/allowance.h"
-#include "engine/scan/readahead.h"
+#include "engine/scan/stored.h"
 #include "hipo/error.h"
 
 /* A column becomes a habit once half of it, or this much, has been read. */
@@ -20,7 +21,8 @@
 typedef struct {
     const SliceList *list;
     gsize slice;
-    guint64 first; /* within the slice */
+    gsize end_slice; /* of the whole read */
+    guint64 first;   /* within the slice */
     guint64 count;
     const guint32 *offsets; /* of the slice's events, in a block; or NULL */
     const guint8 *values;   /* of the record, in that block */
@@ -139,10 +141,55 @@ static void put(const Column *column, const Piece *piece, guint8 *out)
         put_keys(column->id.kind, piece, out);
 }
 
-static gboolean read_piece(const Column *column, Piece piece, gsize end_slice, guint8 *out,
-                           Cancel *cancel, GError **error)
+/* Points the piece into a block. The block and the table come from different reads, perhaps by
+ * different daemons, so this returns whether they agree. */
+static gboolean place(Piece *piece, const Table *table, const Block *block, guint part)
+{
+    const Slice *slice = &piece->list->slices[piece->slice];
+    const guint64 *rows = rows_at(table, piece->slice);
+    piece->offsets = block_offsets(block) + slice->first;
+    piece->values = block_part(block, part);
+    return block->parts[PART_OFFSETS].length == (slice->events + 1) * sizeof(guint32) &&
+           piece->offsets[events_in(piece)] - piece->offsets[0] == rows[1] - rows[0];
+}
+
+/* Columns that are read together go through blocks, since one job then restores them all. */
+static gboolean read_stored(const Column *column, const Piece *piece, guint8 *out)
+{
+    const guint64 *rows = rows_at(column->table, piece->slice);
+    gsize width = column->type->width;
+    return column->stored && !slice_is_partial(&piece->list->slices[piece->slice]) &&
+           readahead_count_parts(column->readahead) == 1 &&
+           stored_column_read(column->stored, piece->slice, (rows[1] - rows[0]) * width,
+                              piece->first * width, piece->count * width, out);
+}
+
+/* Takes over the block's pin. part is in the terms of the file. */
+static gboolean read_block(const Column *column, Piece piece, Block *block, BankPart part,
+                           guint8 *out, GError **error)
 {
     Scanner *scanner = column->table->dataset->tools->scanner;
+    gboolean agrees = place(&piece, column->table, block, part.part);
+    if (agrees)
+        put(column, &piece, out);
+    cache_note_read(scanner->cache, block, part.part);
+    cache_release(scanner->cache, block);
+
+    File *file = slices_file(piece.list, piece.slice);
+    guint32 record = piece.list->slices[piece.slice].record;
+    if (!piece.list->filter && file_inflations(file, record) >= INFLATIONS_TO_ADVISE)
+        allowance_advise(scanner, piece.list);
+    if (!agrees) {
+        g_set_error(error, HIPO_ERROR, HIPO_ERROR_DAMAGED, "its rows of %s are not those counted",
+                    part.bank->name);
+        file_record_failed(file, record, error);
+    }
+    return agrees;
+}
+
+static gboolean read_piece(const Column *column, Piece piece, guint8 *out, Cancel *cancel,
+                           GError **error)
+{
     const guint64 *rows = rows_at(column->table, piece.slice);
     BankPart part = column_part(column->table->bank, column->id);
     if (column->table->bank == origin_schema() && column->id.kind == COLUMN_VALUES)
@@ -153,36 +200,22 @@ static gboolean read_piece(const Column *column, Piece piece, gsize end_slice, g
         return TRUE;
     }
 
-    readahead_advance(column->readahead, piece.slice, end_slice);
-    Block *block = readahead_get(column->readahead, piece.slice, &part, cancel, error);
+    BankPart own = part;
+    Block *block = readahead_find(column->readahead, piece.slice, &own);
+    if (!block && read_stored(column, &piece, out))
+        return TRUE;
+    readahead_advance(column->readahead, piece.slice, piece.end_slice);
     if (!block)
-        return FALSE;
-    const Slice *slice = &piece.list->slices[piece.slice];
-    piece.offsets = block_offsets(block) + slice->first;
-    piece.values = block_part(block, part.part);
-    /* The block and the table come from different reads, perhaps by different daemons. */
-    gboolean agrees = block->parts[PART_OFFSETS].length == (slice->events + 1) * sizeof(guint32) &&
-                      piece.offsets[events_in(&piece)] - piece.offsets[0] == rows[1] - rows[0];
-    if (agrees)
-        put(column, &piece, out);
-    cache_note_read(scanner->cache, block, part.part);
-    cache_release(scanner->cache, block);
-
-    File *file = slices_file(piece.list, piece.slice);
-    if (!piece.list->filter && file_inflations(file, slice->record) >= INFLATIONS_TO_ADVISE)
-        allowance_advise(scanner, piece.list);
-    if (!agrees) {
-        g_set_error(error, HIPO_ERROR, HIPO_ERROR_DAMAGED, "its rows of %s are not those counted",
-                    part.bank->name);
-        file_record_failed(file, slice->record, error);
-    }
-    return agrees;
+        block = readahead_get(column->readahead, piece.slice, &part, cancel, error);
+    return block && read_block(column, piece, block, own, out, error);
 }
 
 static void note_habit(Column *column, const SliceList *list, guint64 count)
 {
     const Dataset *dataset = column->table->dataset;
     BankPart part = column_part(column->table->bank, column->id);
+    if (column->table->n_slices < list->n_slices)
+        return;
     guint64 enough = MIN(column->rows / 2, HABIT_BYTES / MAX(column->type->width, 1));
     guint64 before = __atomic_fetch_add(&column->rows_read, count, __ATOMIC_RELAXED);
     if (before <= enough && before + count > enough && part.bank && !slices_are_excerpt(list) &&
@@ -190,15 +223,29 @@ static void note_habit(Column *column, const SliceList *list, guint64 count)
         habits_note(dataset->tools->habits, column->user, &dataset->id, dataset->dictionary, part);
 }
 
+/* Of a read up to the row end, the piece that begins at the row first. */
+static Piece piece_at(const Column *column, const SliceList *list, guint64 first, guint64 end)
+{
+    const Table *table = column->table;
+    const guint64 *starts = column->id.kind == COLUMN_OFFSETS
+                                ? list->first_events + table->first_slice
+                                : table->slice_rows;
+    first += starts[0];
+    end += starts[0];
+    gsize index = search_part(starts, table->n_slices, first);
+    return (Piece){.list = list,
+                   .slice = table->first_slice + index,
+                   .end_slice =
+                       table->first_slice + search_part(starts, table->n_slices, end - 1) + 1,
+                   .first = first - starts[index],
+                   .count = MIN(end, starts[index + 1]) - first};
+}
+
 gboolean column_read(Column *column, guint64 first, guint64 count, guint8 *out, Cancel *cancel,
                      GError **error)
 {
     const Table *table = column->table;
-    Piece piece = {.list = dataset_slices(table->dataset, NULL, NULL, NULL)};
-    gboolean by_event = column->id.kind == COLUMN_OFFSETS;
-    const guint64 *starts =
-        by_event ? piece.list->first_events + table->first_slice : table->slice_rows;
-    if (by_event && count > 0 && first + count > table->events) {
+    if (column->id.kind == COLUMN_OFFSETS && count > 0 && first + count > table->events) {
         count--;
         put_series(out + count * sizeof(gint64), sizeof(gint64), 1,
                    (gint64)(table->rows_before + table->rows), 0);
@@ -206,19 +253,61 @@ gboolean column_read(Column *column, guint64 first, guint64 count, guint8 *out, 
     if (count == 0)
         return TRUE;
 
-    first += starts[0];
-    gsize end_slice =
-        table->first_slice + search_part(starts, table->n_slices, first + count - 1) + 1;
-    for (guint64 done = 0; done < count; done += piece.count) {
-        guint64 position = first + done;
-        gsize index = search_part(starts, table->n_slices, position);
-        piece.slice = table->first_slice + index;
-        piece.first = position - starts[index];
-        piece.count = MIN(count - done, starts[index + 1] - position);
-        if (!read_piece(column, piece, end_slice, out + done * column->type->width, cancel, error))
+    const SliceList *list = dataset_slices(table->dataset, NULL, NULL, NULL);
+    for (guint64 done = 0; done < count;) {
+        Piece piece = piece_at(column, list, first + done, first + count);
+        if (!check_not_cancelled(cancel, table->dataset->tools->scanner->stopping, error) ||
+            !read_piece(column, piece, out + done * column->type->width, cancel, error))
             return FALSE;
+        done += piece.count;
     }
-    if (table->n_slices == piece.list->n_slices)
-        note_habit(column, piece.list, count);
+    note_habit(column, list, count);
     return TRUE;
+}
+
+/* Adds a piece, and sets *part to the number that it has in its block. */
+static gboolean lend_piece(const Column *column, Piece piece, Loan *loan, guint *part)
+{
+    BankPart own = column_part(column->table->bank, column->id);
+    Block *block = readahead_find(column->readahead, piece.slice, &own);
+    if (!block)
+        return FALSE;
+    gsize width = column->type->width;
+    loan->blocks[loan->n_pieces++] = block;
+    if (!place(&piece, column->table, block, own.part))
+        return FALSE;
+    loan->pieces[loan->n_pieces - 1] = (struct iovec){
+        (guint8 *)piece.values + (piece.offsets[0] + piece.first) * width, piece.count * width};
+    *part = own.part;
+    readahead_advance(column->readahead, piece.slice, piece.end_slice);
+    return TRUE;
+}
+
+gboolean column_lend(Column *column, guint64 first, guint64 count, Loan *loan)
+{
+    if (column->id.kind != COLUMN_VALUES || !column_part(column->table->bank, column->id).bank)
+        return FALSE;
+    const SliceList *list = dataset_slices(column->table->dataset, NULL, NULL, NULL);
+    guint parts[LOAN_MAX_PIECES];
+    loan->cache = dataset_cache(column->table->dataset);
+    loan->n_pieces = 0;
+    for (guint64 done = 0; done < count;) {
+        Piece piece = piece_at(column, list, first + done, first + count);
+        if (piece.end_slice - piece.slice > LOAN_MAX_PIECES - loan->n_pieces ||
+            !lend_piece(column, piece, loan, &parts[loan->n_pieces])) {
+            loan_clear(loan);
+            return FALSE;
+        }
+        done += piece.count;
+    }
+    for (guint i = 0; i < loan->n_pieces; i++)
+        cache_note_read(loan->cache, loan->blocks[i], parts[i]);
+    note_habit(column, list, count);
+    return TRUE;
+}
+
+void loan_clear(Loan *loan)
+{
+    while (loan->n_pieces > 0)
+        cache_release(loan->cache, loan->blocks[--loan->n_pieces]);
 }

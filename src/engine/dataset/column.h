@@ -1,6 +1,8 @@
 /* A column: values of one type for each row of a table, stored in the file or made up. */
 #pragma once
 
+#include <sys/uio.h>
+
 #include "engine/dataset/table.h"
 
 typedef enum {
@@ -36,9 +38,26 @@ typedef struct {
     /* The rest is private. */
     uid_t user;
     struct Readahead *readahead;
-    guint64 rows_read; /* atomic */
+    struct StoredColumn *stored; /* or NULL */
+    guint64 rows_read;           /* atomic */
 } Column;
 
 /* Copies rows, which must exist. out need not be aligned. Several threads may read at once. */
 gboolean column_read(Column *column, guint64 first, guint64 count, guint8 *out, Cancel *cancel,
                      GError **error);
+
+#define LOAN_MAX_PIECES 128
+
+/* Rows that are shown where they lie in memory. It holds pins, so the rules of cache.h apply. */
+typedef struct {
+    struct iovec pieces[LOAN_MAX_PIECES];
+    guint n_pieces;
+
+    /* The rest is private. */
+    Cache *cache;
+    Block *blocks[LOAN_MAX_PIECES];
+} Loan;
+
+/* Fills the loan if the memory has all these rows as they are, which spares a copy. Never waits. */
+gboolean column_lend(Column *column, guint64 first, guint64 count, Loan *loan);
+void loan_clear(Loan *loan);

@@ -3,7 +3,7 @@
 
 #include "engine/dataset/dataset_private.h"
 #include "engine/fetch/derive.h"
-#include "engine/scan/readahead.h"
+#include "engine/scan/stored.h"
 
 struct Reader {
     Dataset *dataset;
@@ -31,6 +31,13 @@ static gboolean column_equal(gconstpointer left, gconstpointer right)
     return a->table == b->table && a->id.kind == b->id.kind && a->id.index == b->id.index;
 }
 
+static void column_free(gpointer pointer)
+{
+    Column *column = pointer;
+    g_clear_pointer(&column->stored, stored_column_free);
+    g_free(column);
+}
+
 /* A composite may be cut only from records in whose slice it has rows, since its format is known
  * for those alone. So each takes a reader of its own. */
 static gboolean has_composites(const Dataset *dataset)
@@ -47,12 +54,13 @@ Reader *reader_new(Dataset *dataset, uid_t user, ReaderKind kind)
         return reader;
     }
     reader = g_new(Reader, 1);
-    *reader = (Reader){dataset,
-                       user,
-                       kind,
-                       .request = dataset_request(dataset, user),
-                       .columns = g_hash_table_new_full(column_hash, column_equal, g_free, NULL),
-                       .restored = g_hash_table_new(NULL, NULL)};
+    *reader =
+        (Reader){dataset,
+                 user,
+                 kind,
+                 .request = dataset_request(dataset, user),
+                 .columns = g_hash_table_new_full(column_hash, column_equal, column_free, NULL),
+                 .restored = g_hash_table_new(NULL, NULL)};
     g_mutex_init(&reader->lock);
     if (kind == READER_SHARED && !has_composites(dataset))
         g_atomic_pointer_set(&dataset->shared_reader, reader);
@@ -127,8 +135,16 @@ Column *reader_column(Reader *reader, const Table *table, ColumnId id)
     Column model = reader_column_of(reader, table, id);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&reader->lock);
     Column *column = g_hash_table_lookup(reader->columns, &model);
-    if (!column)
-        g_hash_table_add(reader->columns, column = g_memdup2(&model, sizeof model));
+    if (column)
+        return column;
+
+    Scanner *scanner = reader->dataset->tools->scanner;
+    BankPart part = column_part(table->bank, id);
+    if (scanner->restorer->disk && reader->kind == READER_FIXED && part.part != PART_OFFSETS)
+        model.stored = stored_column_new(scanner, dataset_slices(reader->dataset, NULL, NULL, NULL),
+                                         model.readahead, part);
+    column = g_memdup2(&model, sizeof model);
+    g_hash_table_add(reader->columns, column);
     return column;
 }
 

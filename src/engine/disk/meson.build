@@ -12,3 +12,4 @@ engine_sources += files(
   'space.c',
   'writer.c',
 )
+engine_sources += files('../scan/stored.c')

@@ -5,6 +5,9 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <xxhash.h>
+#ifdef HAS_XXH_DISPATCH
+#include <xxh_x86dispatch.h>
+#endif
 
 #include "base/search.h"
 

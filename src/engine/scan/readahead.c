@@ -390,24 +390,50 @@ void readahead_advance(Readahead *readahead, gsize slice, gsize end)
     fill(readahead, window, end);
 }
 
+FileRequest *readahead_request(Readahead *readahead, gsize slice)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&readahead->lock);
+    return request_for(readahead, slice);
+}
+
+/* A new reference to a request that has the part, which is then translated. */
+static FileRequest *request_with(Readahead *readahead, gsize slice, BankPart *part)
+{
+    g_mutex_lock(&readahead->lock);
+    if (part->bank) /* Another thread may have removed it. */
+        add_part(readahead, *part, NULL);
+    FileRequest *request = request_for(readahead, slice);
+    g_mutex_unlock(&readahead->lock);
+    *part = file_request_translate(request, *part);
+    return request;
+}
+
+static Block *find(const Readahead *readahead, const FileRequest *request, gsize slice,
+                   BankPart part)
+{
+    Scanner *scanner = readahead->scanner;
+    Block *block =
+        file_request_find(request, scanner->cache, &readahead->list->slices[slice], part);
+    if (block && !readahead->is_pass)
+        COUNTERS_ADD(scanner->counters, memory_hits, 1);
+    return block;
+}
+
+Block *readahead_find(Readahead *readahead, gsize slice, BankPart *part)
+{
+    g_autoptr(FileRequest) request = request_with(readahead, slice, part);
+    return find(readahead, request, slice, *part);
+}
+
 Block *readahead_get(Readahead *readahead, gsize slice, BankPart *part, Cancel *cancel,
                      GError **error)
 {
     Scanner *scanner = readahead->scanner;
-    const Slice *events = &readahead->list->slices[slice];
     if (!check_not_cancelled(cancel, scanner->stopping, error))
         return NULL;
-    g_mutex_lock(&readahead->lock);
-    if (part->bank) /* Another thread may have removed it. */
-        add_part(readahead, *part, NULL);
-    g_autoptr(FileRequest) request = request_for(readahead, slice);
-    g_mutex_unlock(&readahead->lock);
-
-    *part = file_request_translate(request, *part);
-    Block *block = file_request_find(request, scanner->cache, events, *part);
-    if (!block)
-        return scheduler_await(scanner->scheduler, request, events, *part, cancel, error);
-    if (!readahead->is_pass)
-        COUNTERS_ADD(scanner->counters, memory_hits, 1);
-    return block;
+    g_autoptr(FileRequest) request = request_with(readahead, slice, part);
+    Block *block = find(readahead, request, slice, *part);
+    return block ? block
+                 : scheduler_await(scanner->scheduler, request, &readahead->list->slices[slice],
+                                   *part, cancel, error);
 }

@@ -48,5 +48,11 @@ void readahead_advance(Readahead *readahead, gsize slice, gsize end);
 Block *readahead_get(Readahead *readahead, gsize slice, BankPart *part, Cancel *cancel,
                      GError **error);
 
+/* The same if the memory has that block, and otherwise NULL. It never waits. */
+Block *readahead_find(Readahead *readahead, gsize slice, BankPart *part);
+
+/* A new reference to the request, in the terms of this slice's file. */
+FileRequest *readahead_request(Readahead *readahead, gsize slice);
+
 /* Whether it has had to start a job. */
 gboolean readahead_has_read(Readahead *readahead);

@@ -133,6 +133,23 @@ def analysis_remount(session: Session) -> None:
 
 
 @row
+def analysis_rerun(session: Session) -> None:
+    """The same for a reader that drops each array, so that only the files' cost is left."""
+    _, ours = _trials(session)
+    expected = session.reference(session.first, selection=session.analysis)
+    first, again = replace(ours, expected=expected).and_remounted()
+    again = replace(again, job=partial(client.read_and_drop, selection=session.analysis))
+    plain, _, hipofs = session.compare(
+        "The analysis after a remount, dropping each array",
+        _plain_files(session, again),
+        first,
+        again,
+    )
+    session.passes(hipofs, 0)
+    session.time_over("that of plain files", hipofs, plain, 3.5)
+
+
+@row
 def analysis_latency(session: Session) -> None:
     """As analysis-habit, with 20 ms added to each read."""
     peer, ours = _trials(session)
