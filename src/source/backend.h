@@ -51,3 +51,6 @@ gboolean source_error_is_general(const GError *error);
 
 /* Sets a SOURCE_ERROR with the system's words for this errno value. Returns FALSE. */
 gboolean source_fail(GError **error, int code);
+
+/* The same with words of one's own. */
+gboolean source_refuse(GError **error, int code, const char *format, ...) G_GNUC_PRINTF(3, 4);

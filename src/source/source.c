@@ -16,7 +16,15 @@ GQuark source_error_quark(void)
 
 gboolean source_fail(GError **error, int code)
 {
-    g_set_error_literal(error, SOURCE_ERROR, code, g_strerror(code));
+    return source_refuse(error, code, "%s", g_strerror(code));
+}
+
+gboolean source_refuse(GError **error, int code, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_propagate_error(error, g_error_new_valist(SOURCE_ERROR, code, format, arguments));
+    va_end(arguments);
     return FALSE;
 }
 

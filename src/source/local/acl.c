@@ -112,11 +112,9 @@ gboolean acl_check(int descriptor, const SourceUser *user, guint access, GError 
         return FALSE;
     g_autofree AclAttribute *acl = g_new(AclAttribute, 1);
     gssize count = read_acl(descriptor, acl);
-    if (count < 0) {
-        g_set_error_literal(error, SOURCE_ERROR, EACCES,
-                            "only a daemon that runs as root can judge rights on this filesystem");
-        return FALSE;
-    }
+    if (count < 0)
+        return source_refuse(error, EACCES,
+                             "only a daemon that runs as root can judge rights on this filesystem");
     return rules_allow(acl->entries, (gsize)count, &status, user, access) ||
            source_fail(error, EACCES);
 }

@@ -29,8 +29,7 @@ struct Handles {
 
 static gboolean fail_stale(GError **error)
 {
-    g_set_error_literal(error, SOURCE_ERROR, ESTALE, "the file has changed or is gone");
-    return FALSE;
+    return source_refuse(error, ESTALE, "the file has changed or is gone");
 }
 
 static gboolean check_version(const char *path, const struct statx *status, const Digest *expected,
@@ -126,11 +125,9 @@ static gboolean read_exactly(int descriptor, guint64 position, gsize length, gui
             pread(descriptor, bytes + done, length - done, (off_t)(position + done)));
         if (count < 0)
             return source_fail(error, errno);
-        if (count == 0) {
-            g_set_error(error, SOURCE_ERROR, EIO, "the file ends before byte %" G_GUINT64_FORMAT,
-                        position + length);
-            return FALSE;
-        }
+        if (count == 0)
+            return source_refuse(error, EIO, "the file ends before byte %" G_GUINT64_FORMAT,
+                                 position + length);
         done += (gsize)count;
     }
     return TRUE;

@@ -81,8 +81,7 @@ static void drop_last_name(Resolver *resolver)
 
 static gboolean fail_at_own_mount(GError **error)
 {
-    g_set_error_literal(error, SOURCE_ERROR, ELOOP, "the path leads into a hipofs mountpoint");
-    return FALSE;
+    return source_refuse(error, ELOOP, "the path leads into a hipofs mountpoint");
 }
 
 /* Steps onto a name, and learns its type only. */

@@ -29,12 +29,6 @@ gboolean given_blame(const GArray *givens, guint index, GError **error)
     return FALSE;
 }
 
-static gboolean refuse(GError **error, const char *message)
-{
-    g_set_error_literal(error, SOURCE_ERROR, EINVAL, message);
-    return FALSE;
-}
-
 /* Stops early, since what is given by mistake is often a HIPO file of many gigabytes. */
 static gboolean read_to_end(int descriptor, GString *text, GError **error)
 {
@@ -44,13 +38,12 @@ static gboolean read_to_end(int descriptor, GString *text, GError **error)
         if (count <= 0)
             return count == 0 || source_fail(error, errno);
         if (memchr(bytes, '\0', (gsize)count))
-            return refuse(error, "it is not text in ASCII or UTF-8; save a list in one of those, "
+            return source_refuse(error, EINVAL,
+                                 "it is not text in ASCII or UTF-8; save a list in one of those, "
                                  "and leave out the option list for a HIPO file");
-        if (text->len + (gsize)count > GIVEN_MAX_LIST_BYTES) {
-            g_set_error(error, SOURCE_ERROR, EFBIG, "it is longer than the limit of %d bytes",
-                        GIVEN_MAX_LIST_BYTES);
-            return FALSE;
-        }
+        if (text->len + (gsize)count > GIVEN_MAX_LIST_BYTES)
+            return source_refuse(error, EFBIG, "it is longer than the limit of %d bytes",
+                                 GIVEN_MAX_LIST_BYTES);
         g_string_append_len(text, bytes, count);
     }
 }
@@ -109,22 +102,21 @@ static gboolean add_lines(GArray *givens, const char *list, char *text, GError *
         char *line = take_line(&text);
         if (*line == '\0' || *line == '#')
             continue;
-        if (strlen(line) > MAX_LINE_BYTES) {
-            g_set_error(error, SOURCE_ERROR, ENAMETOOLONG,
-                        "line %u is longer than the limit of %d bytes", number, MAX_LINE_BYTES);
-            return FALSE;
-        }
+        if (strlen(line) > MAX_LINE_BYTES)
+            return source_refuse(error, ENAMETOOLONG,
+                                 "line %u is longer than the limit of %d bytes", number,
+                                 MAX_LINE_BYTES);
         cut_comment(directory, line);
         Given given = {locate(directory, line), list, number};
         g_array_append_val(givens, given);
     }
-    return givens->len > before || refuse(error, "the list names no file");
+    return givens->len > before || source_refuse(error, EINVAL, "the list names no file");
 }
 
 static gboolean read_list(GArray *givens, const char *list, GError **error)
 {
     if (source_is_url(list))
-        return refuse(error, "a list cannot be read from a URL; download it first");
+        return source_refuse(error, EINVAL, "a list cannot be read from a URL; download it first");
     g_autoptr(GString) text = g_string_new(NULL);
     if (read_text(list, text, error) && add_lines(givens, list, text->str, error))
         return TRUE;

@@ -20,6 +20,7 @@ source_sources += files(
   'object/probe.c',
   'object/read.c',
   'object/stat.c',
+  'object/xml.c',
   'remote.c',
   's3/aws.c',
   's3/page.c',

@@ -39,12 +39,12 @@ static gboolean check_is_whole(const Walk *walk, const Url *from, const Url *to,
     if (walk->attempt->request->method != METHOD_LIST || !walk->reply->is_from_xrootd ||
         g_str_equal(from->origin, to->origin))
         return TRUE;
-    g_set_error(error, SOURCE_ERROR, EIO,
-                "an XRootD redirector lists the files of only one data server, so some could be "
-                "missing; give a list of the files' URLs with -o list, or the URL at a data server "
-                "that has them all, such as %s",
-                to->origin);
-    return FALSE;
+    return source_refuse(
+        error, EIO,
+        "an XRootD redirector lists the files of only one data server, so some could be "
+        "missing; give a list of the files' URLs with -o list, or the URL at a data server "
+        "that has them all, such as %s",
+        to->origin);
 }
 
 static gboolean follow(Walk *walk, const Url *start, gboolean has_login, GError **error)
@@ -53,11 +53,9 @@ static gboolean follow(Walk *walk, const Url *start, gboolean has_login, GError 
     while (send_to(walk, url, has_login, error)) {
         if (!reply_is_redirect(walk->reply))
             return arrive(walk, url, has_login, error);
-        if (walk->redirects++ == MAX_REDIRECTS) {
-            g_set_error(error, SOURCE_ERROR, EIO, "the server redirects more than %d times",
-                        MAX_REDIRECTS);
-            return FALSE;
-        }
+        if (walk->redirects++ == MAX_REDIRECTS)
+            return source_refuse(error, EIO, "the server redirects more than %d times",
+                                 MAX_REDIRECTS);
         g_autoptr(Url) next = redirect_target(url, walk->reply, error);
         if (!next || !check_is_whole(walk, url, next, error))
             return FALSE;

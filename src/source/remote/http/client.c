@@ -3,8 +3,8 @@
 
 #include <errno.h>
 
+#include "source/backend.h"
 #include "source/remote/http/attempt.h"
-#include "source/source.h"
 
 #define MAX_RETRY_AFTER_SECONDS 60
 
@@ -86,8 +86,7 @@ static gboolean check_not_given_up(Client *client, const Request *request, GErro
     Failure *failure = g_hash_table_lookup(client->failures, key);
     if (!failure || is_forgotten(key, failure, NULL))
         return TRUE;
-    g_set_error_literal(error, SOURCE_ERROR, EIO, failure->message);
-    return FALSE;
+    return source_refuse(error, EIO, "%s", failure->message);
 }
 
 static gboolean give_up(Client *client, const Request *request, const char *message, GError **error)
@@ -149,11 +148,9 @@ static gboolean run_with_token(const Caller *caller, Attempt attempt, Reply *rep
             g_propagate_error(error, g_steal_pointer(&fault));
             return FALSE;
         }
-        if (is_last) {
-            g_set_error(error, SOURCE_ERROR, EACCES, "%s%s%s", fault ? fault->message : "",
-                        fault ? "; " : "", hint);
-            return FALSE;
-        }
+        if (is_last)
+            return source_refuse(error, EACCES, "%s%s%s", fault ? fault->message : "",
+                                 fault ? "; " : "", hint);
         if (!pause_for(caller->client->patience.first_pause, attempt.cancel, error))
             return FALSE;
     }

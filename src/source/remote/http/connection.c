@@ -226,12 +226,6 @@ static void finish_reply(Connection *connection, Reply *reply)
     reply->retry_after = CLAMP(retry_after, 0, G_MAXINT32);
 }
 
-static gboolean fail(GError **error, int code, const char *message)
-{
-    g_set_error_literal(error, SOURCE_ERROR, code, message);
-    return FALSE;
-}
-
 /* libcurl's detailed text may quote a URL or a reply. It is passed on for certificates alone. */
 static gboolean fail_transfer(Connection *connection, CURLcode result, GError **error)
 {
@@ -240,31 +234,31 @@ static gboolean fail_transfer(Connection *connection, CURLcode result, GError **
         return source_fail(error, EINTR);
     case CURLE_PEER_FAILED_VERIFICATION:
     case CURLE_SSL_CACERT_BADFILE:
-        g_set_error(error, SOURCE_ERROR, EIO,
-                    "cannot verify the server's certificate: %s (ca_file= names the authorities "
-                    "to trust)",
-                    connection->detail);
-        return FALSE;
+        return source_refuse(
+            error, EIO,
+            "cannot verify the server's certificate: %s (ca_file= names the authorities "
+            "to trust)",
+            connection->detail);
     case CURLE_OPERATION_TIMEDOUT:
-        return fail(error, EAGAIN, "the server has stalled");
+        return source_refuse(error, EAGAIN, "the server has stalled");
     case CURLE_PARTIAL_FILE:
-        return fail(error, EAGAIN, "the server sent a short body");
+        return source_refuse(error, EAGAIN, "the server sent a short body");
     case CURLE_COULDNT_CONNECT:
-        return fail(error, EAGAIN, "cannot connect to the server");
+        return source_refuse(error, EAGAIN, "cannot connect to the server");
     case CURLE_GOT_NOTHING:
     case CURLE_RECV_ERROR:
     case CURLE_SEND_ERROR:
-        return fail(error, EAGAIN, "the connection to the server broke");
+        return source_refuse(error, EAGAIN, "the connection to the server broke");
     case CURLE_UNSUPPORTED_PROTOCOL:
     case CURLE_WEIRD_SERVER_REPLY:
-        return fail(error, EIO, "the server's reply is not valid HTTP");
+        return source_refuse(error, EIO, "the server's reply is not valid HTTP");
     case CURLE_COULDNT_RESOLVE_HOST:
     case CURLE_COULDNT_RESOLVE_PROXY:
     case CURLE_PROXY:
     case CURLE_SSL_CONNECT_ERROR:
-        return fail(error, EAGAIN, curl_easy_strerror(result));
+        return source_refuse(error, EAGAIN, "%s", curl_easy_strerror(result));
     default:
-        return fail(error, EIO, curl_easy_strerror(result));
+        return source_refuse(error, EIO, "%s", curl_easy_strerror(result));
     }
 }
 
@@ -290,7 +284,7 @@ gboolean connection_send(Connection *connection, const Request *request, const L
                          Reply *reply, Cancel *cancel, GError **error)
 {
     if (!connection->multi || !connection->easy)
-        return fail(error, EIO, "libcurl cannot start a transfer");
+        return source_refuse(error, EIO, "libcurl cannot start a transfer");
 
     CURLcode result = exchange(connection, request, login, reply, cancel);
     if (connection->skips_bundle &&
@@ -301,7 +295,7 @@ gboolean connection_send(Connection *connection, const Request *request, const L
     if (result != CURLE_OK && !reply->overflowed)
         return fail_transfer(connection, result, error);
     if (reply->overflowed && !request->bytes && reply_has_content(reply))
-        return fail(error, EIO, "the server's reply is longer than 64 MiB");
+        return source_refuse(error, EIO, "the server's reply is longer than 64 MiB");
     /* Without a true Content-Length, libcurl takes a body that ends early for a whole one. */
     if (request->bytes && reply_has_content(reply) && reply->has_range && !reply->is_encoded &&
         !reply->overflowed && reply->received < reply->length)

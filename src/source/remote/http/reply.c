@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "source/source.h"
+#include "source/backend.h"
 
 void reply_clear(Reply *reply)
 {
@@ -167,6 +167,5 @@ gboolean reply_check(const Reply *reply, GError **error)
     if (code == EIO && reply->bucket_region &&
         g_regex_match_simple("^[a-z0-9-]{1,32}$", reply->bucket_region, G_REGEX_RAW, 0))
         g_string_append_printf(message, "; the bucket needs AWS_REGION=%s", reply->bucket_region);
-    g_set_error_literal(error, SOURCE_ERROR, code, message->str);
-    return FALSE;
+    return source_refuse(error, code, "%s", message->str);
 }

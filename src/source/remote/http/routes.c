@@ -55,8 +55,7 @@ void routes_add(Routes *routes, const Digest *key, Method method, const Url *url
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&routes->lock);
     Entry *entry = lru_use(routes->entries, key);
     if (!entry) {
-        if (lru_count(routes->entries) == MAX_KEYS)
-            lru_remove(routes->entries, &((Entry *)lru_oldest(routes->entries))->key);
+        lru_trim(routes->entries, MAX_KEYS - 1);
         entry = g_new0(Entry, 1);
         entry->key = *key;
         lru_add(routes->entries, &entry->key, entry);

@@ -94,8 +94,7 @@ static Server *server_of(Servers *servers, const Url *url)
     Server *server = lru_use(servers->known, url->origin);
     if (server)
         return server;
-    if (lru_count(servers->known) == MAX_SERVERS)
-        lru_remove(servers->known, ((Server *)lru_oldest(servers->known))->origin);
+    lru_trim(servers->known, MAX_SERVERS - 1);
     server = g_new0(Server, 1);
     server->origin = g_strdup(url->origin);
     lru_add(servers->known, server->origin, server);
@@ -140,13 +139,11 @@ static gboolean await_turn(Servers *servers, const Url *url, gint64 since, Cance
         g_mutex_unlock(&servers->lock);
         if (wait == 0)
             return TRUE;
-        if (seconds >= servers->throttled_seconds) {
-            g_set_error(error, SOURCE_ERROR, EIO,
-                        "the server limits the rate of requests, and has taken none for "
-                        "%" G_GINT64_FORMAT " seconds",
-                        seconds);
-            return FALSE;
-        }
+        if (seconds >= servers->throttled_seconds)
+            return source_refuse(error, EIO,
+                                 "the server limits the rate of requests, and has taken none for "
+                                 "%" G_GINT64_FORMAT " seconds",
+                                 seconds);
         if (!pause_for(MIN(wait, CANCEL_POLL_US), cancel, error))
             return FALSE;
     }
@@ -187,13 +184,11 @@ static void note_answer(Servers *servers, const Url *url, gint64 started)
 static gboolean slow_down(Servers *servers, const Url *url, gint64 started, const Reply *reply,
                           GError **error)
 {
-    if (reply->retry_after > servers->throttled_seconds) {
-        g_set_error(error, SOURCE_ERROR, EIO,
-                    "the server answered %ld, and asks to be left alone for %" G_GINT64_FORMAT
-                    " seconds",
-                    reply->status, reply->retry_after);
-        return FALSE;
-    }
+    if (reply->retry_after > servers->throttled_seconds)
+        return source_refuse(
+            error, EIO,
+            "the server answered %ld, and asks to be left alone for %" G_GINT64_FORMAT " seconds",
+            reply->status, reply->retry_after);
     /* Some servers give the reset as a date, which is then far too many seconds. */
     gint64 reset = reply->quota_reset < servers->throttled_seconds ? reply->quota_reset : 0;
     gint64 hold = reply->retry_after > 0 ? reply->retry_after : reset;

@@ -1,28 +1,17 @@
-/* Reads the XML of a multistatus (RFC 4918). Each server has prefixes of its own for the namespace,
- * so elements are known by their local names and their places. */
+/* Reads a multistatus (RFC 4918). */
 #include "source/remote/object/dav.h"
 
 #include <errno.h>
 #include <string.h>
 
-#define MAX_LEVELS 32
+#include "source/remote/object/xml.h"
 
-/* <multistatus> <response> <propstat> <prop> <resourcetype> <collection> */
-enum {
-    ROOT_LEVEL = 1,
-    RESPONSE_LEVEL,
-    HREF_LEVEL,
-    PROPERTY_LEVEL = 5,
-    TYPE_LEVEL
-};
+#define RESPONSE "/multistatus/response"
+#define PROPERTY RESPONSE "/propstat/prop/"
 
 typedef struct {
-    GPtrArray *entries;
-    GString *text; /* of the innermost element */
-    guint level;
-    DavEntry *entry;          /* that is open, or NULL */
-    gboolean has_plain_paths; /* XRootD does not percent-encode them */
-    gint64 now;
+    GPtrArray *entries; /* the last is still being filled */
+    const Reply *reply;
 } Parser;
 
 static void entry_free(gpointer data)
@@ -33,45 +22,15 @@ static void entry_free(gpointer data)
     g_free(entry);
 }
 
-static gboolean is_element(const char *name, const char *local_name)
+static void begin_entry(Parser *parser)
 {
-    const char *colon = strchr(name, ':');
-    return g_str_equal(colon ? colon + 1 : name, local_name);
+    DavEntry entry = {.facts = {.size = -1, .modified = -1, .now = reply_now(parser->reply)}};
+    g_ptr_array_add(parser->entries, g_memdup2(&entry, sizeof entry));
 }
 
-static void reject(GError **error)
+/* The href is a path or a whole URL. XRootD does not percent-encode it. */
+static void set_path(DavEntry *entry, const char *href, gboolean is_plain)
 {
-    g_set_error_literal(error, G_MARKUP_ERROR, G_MARKUP_ERROR_INVALID_CONTENT, "no multistatus");
-}
-
-static void on_start(GMarkupParseContext *context G_GNUC_UNUSED, const char *name,
-                     const char **attributes G_GNUC_UNUSED, const char **values G_GNUC_UNUSED,
-                     gpointer data, GError **error)
-{
-    Parser *parser = data;
-    g_string_truncate(parser->text, 0);
-    guint level = ++parser->level;
-    if (level > MAX_LEVELS || (level == ROOT_LEVEL && !is_element(name, "multistatus"))) {
-        reject(error);
-    } else if (level == RESPONSE_LEVEL && is_element(name, "response")) {
-        parser->entry = g_new(DavEntry, 1);
-        *parser->entry = (DavEntry){.facts = {.size = -1, .modified = -1, .now = parser->now}};
-        g_ptr_array_add(parser->entries, parser->entry);
-    } else if (level == TYPE_LEVEL && parser->entry && is_element(name, "collection")) {
-        parser->entry->facts.is_directory = TRUE;
-    }
-}
-
-static void on_text(GMarkupParseContext *context G_GNUC_UNUSED, const char *text, gsize length,
-                    gpointer data, GError **error G_GNUC_UNUSED)
-{
-    g_string_append_len(((Parser *)data)->text, text, (gssize)length);
-}
-
-/* The href is a path or a whole URL. */
-static void set_path(Parser *parser, const char *href)
-{
-    DavEntry *entry = parser->entry;
     const char *host = g_uri_peek_scheme(href) ? strstr(href, "://") : NULL;
     g_auto(GStrv) parts = g_strsplit(host ? strchrnul(host + strlen("://"), '/') : href, "/", -1);
     const char *last = "";
@@ -79,40 +38,32 @@ static void set_path(Parser *parser, const char *href)
         entry->depth += **part != '\0';
         last = **part ? *part : last;
     }
-    entry->name = parser->has_plain_paths ? NULL : g_uri_unescape_string(last, NULL);
+    entry->name = is_plain ? NULL : g_uri_unescape_string(last, NULL);
     if (!entry->name)
         entry->name = g_strdup(last);
 }
 
-static void set_property(DavEntry *entry, const char *name, const char *value)
-{
-    if (is_element(name, "getcontentlength")) {
-        entry->facts.size = parse_count(value);
-    } else if (is_element(name, "getlastmodified")) {
-        entry->facts.modified = parse_time(value);
-    } else if (is_element(name, "getetag")) {
-        g_free(entry->etag);
-        entry->facts.etag = entry->etag = g_strdup(value);
-    }
-}
-
-static void on_end(GMarkupParseContext *context G_GNUC_UNUSED, const char *name, gpointer data,
-                   GError **error)
+/* A property that the server does not know comes empty. */
+static gboolean take_element(const char *path, char *text, gpointer data)
 {
     Parser *parser = data;
-    guint level = parser->level--;
-    if (!parser->entry)
-        return;
-    if (level == RESPONSE_LEVEL) {
-        if (!parser->entry->name)
-            reject(error);
-        parser->entry = NULL;
-    } else if (level == HREF_LEVEL && is_element(name, "href") && !parser->entry->name) {
-        set_path(parser,
-                 parser->has_plain_paths ? parser->text->str : g_strstrip(parser->text->str));
-    } else if (level == PROPERTY_LEVEL && *g_strstrip(parser->text->str)) {
-        set_property(parser->entry, name, parser->text->str); /* An unknown one comes empty. */
+    DavEntry *entry = parser->entries->pdata[parser->entries->len - 1];
+    gboolean is_plain = parser->reply->is_from_xrootd;
+    if (g_str_equal(path, RESPONSE)) {
+        begin_entry(parser);
+        return entry->name != NULL;
     }
+    if (g_str_equal(path, RESPONSE "/href") && !entry->name)
+        set_path(entry, is_plain ? text : g_strstrip(text), is_plain);
+    else if (g_str_equal(path, PROPERTY "resourcetype/collection"))
+        entry->facts.is_directory = TRUE;
+    else if (g_str_equal(path, PROPERTY "getcontentlength") && *g_strstrip(text))
+        entry->facts.size = parse_count(text);
+    else if (g_str_equal(path, PROPERTY "getlastmodified") && *g_strstrip(text))
+        entry->facts.modified = parse_time(text);
+    else if (g_str_equal(path, PROPERTY "getetag") && *g_strstrip(text) && !entry->etag)
+        entry->facts.etag = entry->etag = g_strdup(text);
+    return TRUE;
 }
 
 static int by_depth(gconstpointer a, gconstpointer b)
@@ -140,19 +91,15 @@ GPtrArray *dav_parse(const Reply *reply, GError **error)
         g_set_error(error, SOURCE_ERROR, ENOTSUP, "the server answered %ld", reply->status);
         return NULL;
     }
-    static const GMarkupParser callbacks = {on_start, on_end, on_text};
     g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(entry_free);
-    g_autoptr(GString) text = g_string_new(NULL);
-    Parser parser = {entries, text, .has_plain_paths = reply->is_from_xrootd,
-                     .now = reply_now(reply)};
-    g_autoptr(GMarkupParseContext) context =
-        g_markup_parse_context_new(&callbacks, G_MARKUP_TREAT_CDATA_AS_TEXT, &parser, NULL);
+    Parser parser = {entries, reply};
+    begin_entry(&parser);
 
-    /* One name that is not UTF-8 must not cost the directory. GMarkup's messages quote the reply,
-     * which may repeat a secret. */
+    /* One name that is not UTF-8 must not cost the directory. */
     g_autofree char *xml = g_utf8_make_valid(reply->document->str, (gssize)reply->document->len);
-    if (g_markup_parse_context_parse(context, xml, -1, NULL) &&
-        g_markup_parse_context_end_parse(context, NULL) && put_in_order(entries))
+    gboolean is_valid = xml_visit(xml, strlen(xml), "multistatus", take_element, &parser);
+    g_ptr_array_remove_index(entries, entries->len - 1);
+    if (is_valid && put_in_order(entries))
         return g_steal_pointer(&entries);
     g_set_error_literal(error, SOURCE_ERROR, EIO,
                         "the server's reply is not a valid WebDAV listing");

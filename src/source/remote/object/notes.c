@@ -50,8 +50,7 @@ void notes_free(Notes *notes)
 /* The value begins with its key. */
 static void add(Lru *lru, guint limit, gpointer value)
 {
-    if (lru_count(lru) == limit)
-        lru_remove(lru, lru_oldest(lru));
+    lru_trim(lru, limit - 1);
     lru_add(lru, value, value);
 }
 

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "source/backend.h"
 #include "source/remote/object/dav.h"
 
 void probe_clear(Probe *probe)
@@ -46,10 +47,8 @@ static Facts facts_of(const Reply *reply, guint64 size)
 gboolean facts_of_range(const Request *request, const Reply *reply, Facts *facts, GError **error)
 {
     const char *fault = find_fault(request, reply);
-    if (fault) {
-        g_set_error_literal(error, SOURCE_ERROR, EIO, fault);
-        return FALSE;
-    }
+    if (fault)
+        return source_refuse(error, EIO, "%s", fault);
     *facts = facts_of(reply, reply->has_range ? reply->size : request->length);
     return TRUE;
 }

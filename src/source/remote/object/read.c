@@ -7,6 +7,7 @@
 
 #include <errno.h>
 
+#include "source/backend.h"
 #include "source/remote/object/probe.h"
 #include "source/remote/object/stat.h"
 
@@ -34,8 +35,7 @@ static gboolean fail_stale(const Reading *reading, GError **error)
     g_atomic_int_set(&objects->trust, TRUST_NONE);
     notes_forget_stat(objects->notes, &reading->stat->identity);
     client_forget(objects->caller.client, route_of(reading));
-    g_set_error_literal(error, SOURCE_ERROR, ESTALE, "the file has changed on the server");
-    return FALSE;
+    return source_refuse(error, ESTALE, "the file has changed on the server");
 }
 
 static gboolean check_facts(const Reading *reading, const Facts *facts, GError **error)
@@ -43,8 +43,7 @@ static gboolean check_facts(const Reading *reading, const Facts *facts, GError *
     Rule rule = reading->objects->rule;
     if (facts->is_directory || facts_make_version(facts, rule))
         return facts_match(facts, rule, reading->stat) || fail_stale(reading, error);
-    g_set_error_literal(error, SOURCE_ERROR, EIO, NO_VERSION_MESSAGE);
-    return FALSE;
+    return source_refuse(error, EIO, NO_VERSION_MESSAGE);
 }
 
 static gboolean check_reply(const Reading *reading, const Request *request, const Reply *reply,
@@ -99,10 +98,8 @@ static gboolean learn_basis(const Reading *reading, GError **error)
 gboolean object_read(Objects *objects, const Object *object, const SourceStat *stat,
                      guint64 position, gsize length, guint8 *bytes, Cancel *cancel, GError **error)
 {
-    if (position > stat->size || length > stat->size - position) {
-        g_set_error_literal(error, SOURCE_ERROR, EIO, "the file ends before these bytes");
-        return FALSE;
-    }
+    if (position > stat->size || length > stat->size - position)
+        return source_refuse(error, EIO, "the file ends before these bytes");
     if (length == 0)
         return TRUE;
 

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 
+#include "source/backend.h"
 #include "source/remote/object/probe.h"
 
 #define SETTLE_ATTEMPTS 4
@@ -26,11 +27,10 @@ static gboolean accept(Objects *objects, const Facts *facts, Basis basis)
 
 static gboolean fail_unversioned(const GError *of_propfind, GError **error)
 {
-    g_set_error(error, SOURCE_ERROR, EIO,
-                NO_VERSION_MESSAGE "%s%s%s; -o immutable reads it all the same",
-                of_propfind ? " (PROPFIND: " : "", of_propfind ? of_propfind->message : "",
-                of_propfind ? ")" : "");
-    return FALSE;
+    return source_refuse(error, EIO,
+                         NO_VERSION_MESSAGE "%s%s%s; -o immutable reads it all the same",
+                         of_propfind ? " (PROPFIND: " : "", of_propfind ? of_propfind->message : "",
+                         of_propfind ? ")" : "");
 }
 
 static gboolean pass_on(const GError *fault, GError **error)
@@ -46,8 +46,7 @@ static gboolean look_at_properties(Objects *objects, const Object *object, Probe
         return FALSE;
     if (accept(objects, &probe->facts, BASIS_PROPERTIES))
         return TRUE;
-    g_set_error_literal(error, SOURCE_ERROR, ENOTSUP, "the server tells no size and time");
-    return FALSE;
+    return source_refuse(error, ENOTSUP, "the server tells no size and time");
 }
 
 /* PROPFIND comes second: for a file whose headers say too little, and for what may be a directory,
@@ -123,11 +122,11 @@ static gboolean settle(Objects *objects, const Object *object, SourceStat *stat,
         if (!pause_for(seconds * G_TIME_SPAN_SECOND, cancel, error))
             return FALSE;
     }
-    g_set_error_literal(error, SOURCE_ERROR, EIO,
-                        "the server always gives the present as the file's time: it is still being "
-                        "written, or its time lies in the future; -o immutable reads it all the "
-                        "same");
-    return FALSE;
+    return source_refuse(
+        error, EIO,
+        "the server always gives the present as the file's time: it is still being "
+        "written, or its time lies in the future; -o immutable reads it all the "
+        "same");
 }
 
 gboolean object_stat(Objects *objects, const Object *object, SourceStat *stat, Cancel *cancel,

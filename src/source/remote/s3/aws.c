@@ -4,8 +4,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "source/backend.h"
 #include "source/remote/http/environment.h"
-#include "source/source.h"
 
 /* GKeyFile's own message would quote the line, which may hold a key. */
 static void fail_syntax(const char *path, const char *text, GError **error)
@@ -81,9 +81,7 @@ static gboolean add_services(GHashTable *values, GKeyFile *config, const char *p
     g_autofree char *section = g_strconcat("services ", name, NULL);
     if (!name || add_section(values, config, section))
         return TRUE;
-    g_set_error(error, SOURCE_ERROR, EINVAL, "%s lacks the [services] that the profile names",
-                path);
-    return FALSE;
+    return source_refuse(error, EINVAL, "%s lacks the [services] that the profile names", path);
 }
 
 static char *file_path(const char *variable, const char *name)
@@ -145,21 +143,18 @@ static gboolean check_value(const char *name, const char *value, const char *pat
 {
     if (!value || g_regex_match_simple(pattern, value, G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0))
         return TRUE;
-    g_set_error(
-        error, SOURCE_ERROR, EINVAL,
+    return source_refuse(
+        error, EINVAL,
         "the AWS %s holds a space, a quote, a comment or another character that it cannot have",
         name);
-    return FALSE;
 }
 
 static gboolean check_settings(const AwsSettings *settings, GError **error)
 {
-    if (!settings->key_id != !settings->secret_key) {
-        g_set_error(error, SOURCE_ERROR, EINVAL, "the AWS credentials lack %s",
-                    settings->key_id ? "the secret key (aws_secret_access_key)"
-                                     : "the key's ID (aws_access_key_id)");
-        return FALSE;
-    }
+    if (!settings->key_id != !settings->secret_key)
+        return source_refuse(error, EINVAL, "the AWS credentials lack %s",
+                             settings->key_id ? "the secret key (aws_secret_access_key)"
+                                              : "the key's ID (aws_access_key_id)");
     return check_value("access key ID", settings->key_id, "^[!#-&(-~]+$", error) &&
            check_value("session token", settings->session_token, "^[!#-&(-~]+$", error) &&
            check_value("region", settings->region, "^[A-Za-z0-9_-]{1,64}$", error);
@@ -175,10 +170,9 @@ static gboolean choose_endpoint(AwsSettings *settings, GHashTable *profile, GErr
     if (settings->endpoint && !settings->endpoint->user && !settings->endpoint->query &&
         !strpbrk(text, " \t"))
         return TRUE;
-    g_set_error_literal(error, SOURCE_ERROR, EINVAL,
-                        "the S3 endpoint must be an http:// or https:// URL with no user, query "
-                        "or space");
-    return FALSE;
+    return source_refuse(error, EINVAL,
+                         "the S3 endpoint must be an http:// or https:// URL with no user, query "
+                         "or space");
 }
 
 AwsSettings *aws_settings_load(const char *profile, GError **error)

@@ -5,16 +5,13 @@
 #include <string.h>
 
 #include "source/remote/http/reply.h"
+#include "source/remote/object/xml.h"
 #include "source/source.h"
 
-#define MAX_DEPTH 16
+#define ROOT "/ListBucketResult/"
 
 typedef struct {
-    Page *page;
-    GString *text; /* of the innermost element */
-    guint depth;
-    PageItem *item; /* that is open, or NULL */
-    gboolean has_root;
+    Page *page; /* whose last item is still being filled */
     gboolean is_truncated;
     gboolean is_url_encoded;
 } Parser;
@@ -34,34 +31,10 @@ void page_free(Page *page)
     g_free(page);
 }
 
-static void reject(GError **error)
+static void begin_item(Page *page)
 {
-    g_set_error_literal(error, G_MARKUP_ERROR, G_MARKUP_ERROR_INVALID_CONTENT, "not a listing");
-}
-
-static void on_start(GMarkupParseContext *context G_GNUC_UNUSED, const char *name,
-                     const char **attributes G_GNUC_UNUSED, const char **values G_GNUC_UNUSED,
-                     gpointer data, GError **error)
-{
-    Parser *parser = data;
-    gboolean is_prefix = g_str_equal(name, "CommonPrefixes");
-    g_string_truncate(parser->text, 0);
-    parser->depth++;
-    if (parser->depth == 1) {
-        parser->has_root = g_str_equal(name, "ListBucketResult");
-    } else if (parser->depth == 2 && (is_prefix || g_str_equal(name, "Contents"))) {
-        parser->item = g_new(PageItem, 1);
-        *parser->item = (PageItem){.is_prefix = is_prefix, .size = -1, .modified = -1};
-        g_ptr_array_add(parser->page->items, parser->item);
-    } else if (parser->depth > MAX_DEPTH) {
-        reject(error);
-    }
-}
-
-static void on_text(GMarkupParseContext *context G_GNUC_UNUSED, const char *text, gsize length,
-                    gpointer data, GError **error G_GNUC_UNUSED)
-{
-    g_string_append_len(((Parser *)data)->text, text, (gssize)length);
+    g_ptr_array_add(page->items,
+                    g_memdup2(&(PageItem){.size = -1, .modified = -1}, sizeof(PageItem)));
 }
 
 static void keep_text(char **field, const char *text)
@@ -70,47 +43,33 @@ static void keep_text(char **field, const char *text)
     *field = *text ? g_strdup(text) : NULL;
 }
 
-static void end_item_field(Parser *parser, const char *name, const char *text, GError **error)
-{
-    PageItem *item = parser->item;
-    if (g_str_equal(name, item->is_prefix ? "Prefix" : "Key")) {
-        keep_text(&item->key, text);
-    } else if (g_str_equal(name, "ETag")) {
-        keep_text(&item->etag, text);
-    } else if (g_str_equal(name, "Size") && *text) {
-        item->size = parse_count(text);
-        if (item->size < 0)
-            reject(error);
-    } else if (g_str_equal(name, "LastModified")) {
-        g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(text, NULL);
-        item->modified = time ? g_date_time_to_unix(time) : -1;
-    }
-}
-
-static void end_page_field(Parser *parser, const char *name, const char *text)
-{
-    if (g_str_equal(name, "IsTruncated"))
-        parser->is_truncated = g_ascii_strcasecmp(text, "false") != 0;
-    else if (g_str_equal(name, "EncodingType"))
-        parser->is_url_encoded = g_str_equal(text, "url");
-    else if (g_str_equal(name, "NextContinuationToken"))
-        keep_text(&parser->page->next_token, text);
-}
-
-static void on_end(GMarkupParseContext *context G_GNUC_UNUSED, const char *name, gpointer data,
-                   GError **error)
+static gboolean take_element(const char *path, char *text, gpointer data)
 {
     Parser *parser = data;
-    if (parser->depth == 3 && parser->item) {
-        end_item_field(parser, name, parser->text->str, error);
-    } else if (parser->depth == 2 && parser->item) {
-        if (!parser->item->key)
-            reject(error);
-        parser->item = NULL;
-    } else if (parser->depth == 2) {
-        end_page_field(parser, name, parser->text->str);
+    PageItem *item = parser->page->items->pdata[parser->page->items->len - 1];
+    if (g_str_equal(path, ROOT "Contents") || g_str_equal(path, ROOT "CommonPrefixes")) {
+        item->is_prefix = g_str_equal(path, ROOT "CommonPrefixes");
+        begin_item(parser->page);
+        return item->key != NULL;
     }
-    parser->depth--;
+    if (g_str_equal(path, ROOT "Contents/Key") || g_str_equal(path, ROOT "CommonPrefixes/Prefix")) {
+        keep_text(&item->key, text);
+    } else if (g_str_equal(path, ROOT "Contents/ETag")) {
+        keep_text(&item->etag, text);
+    } else if (g_str_equal(path, ROOT "Contents/Size") && *text) {
+        item->size = parse_count(text);
+        return item->size >= 0;
+    } else if (g_str_equal(path, ROOT "Contents/LastModified")) {
+        g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(text, NULL);
+        item->modified = time ? g_date_time_to_unix(time) : -1;
+    } else if (g_str_equal(path, ROOT "IsTruncated")) {
+        parser->is_truncated = g_ascii_strcasecmp(text, "false") != 0;
+    } else if (g_str_equal(path, ROOT "EncodingType")) {
+        parser->is_url_encoded = g_str_equal(text, "url");
+    } else if (g_str_equal(path, ROOT "NextContinuationToken")) {
+        keep_text(&parser->page->next_token, text);
+    }
+    return TRUE;
 }
 
 /* S3 encodes keys as a form would: "+" is a space. */
@@ -128,18 +87,13 @@ static gboolean decode_keys(Page *page)
 
 Page *page_parse(const char *xml, gsize length, GError **error)
 {
-    static const GMarkupParser callbacks = {on_start, on_end, on_text};
     g_autoptr(Page) page = g_new0(Page, 1);
     page->items = g_ptr_array_new_with_free_func(item_free);
-    g_autoptr(GString) text = g_string_new(NULL);
-    Parser parser = {.page = page, .text = text};
-    g_autoptr(GMarkupParseContext) context =
-        g_markup_parse_context_new(&callbacks, G_MARKUP_TREAT_CDATA_AS_TEXT, &parser, NULL);
-
-    /* GMarkup's messages quote the reply, which may repeat a secret. */
-    if (!g_markup_parse_context_parse(context, xml, (gssize)length, NULL) ||
-        !g_markup_parse_context_end_parse(context, NULL) || !parser.has_root ||
-        (parser.is_url_encoded && !decode_keys(page))) {
+    Parser parser = {page};
+    begin_item(page);
+    gboolean is_valid = xml_visit(xml, length, "ListBucketResult", take_element, &parser);
+    g_ptr_array_remove_index(page->items, page->items->len - 1);
+    if (!is_valid || (parser.is_url_encoded && !decode_keys(page))) {
         g_set_error_literal(error, SOURCE_ERROR, EIO,
                             "the server's reply is not a valid S3 listing");
         return NULL;

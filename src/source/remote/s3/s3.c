@@ -77,8 +77,7 @@ static gboolean explain(const S3 *s3, const GError *fault, GError **error)
     else if (fault->code == EACCES && strpbrk(s3->key.secret, "\"' \t"))
         hint = "; the secret key holds a quote or a space, and quotes and comments count as part "
                "of it";
-    g_set_error(error, SOURCE_ERROR, fault->code, "%s%s", fault->message, hint);
-    return FALSE;
+    return source_refuse(error, fault->code, "%s%s", fault->message, hint);
 }
 
 static char *listing_query(const char *prefix, const char *token, guint max_keys)
@@ -124,9 +123,8 @@ static gboolean walk_prefix(S3 *s3, const char *prefix, guint keys_per_page, Ite
         if (!g_hash_table_add(tokens, g_steal_pointer(&page->next_token)))
             break;
     }
-    g_set_error(error, SOURCE_ERROR, EIO,
-                "the listing does not end: it repeats a page, or has more than %d", MAX_PAGES);
-    return FALSE;
+    return source_refuse(
+        error, EIO, "the listing does not end: it repeats a page, or has more than %d", MAX_PAGES);
 }
 
 static Facts prefix_facts(const S3 *s3)
@@ -281,12 +279,10 @@ static gboolean parse_location(S3 *s3, const char *location, GError **error)
 {
     const char *bucket = location + strlen(S3_SCHEME);
     gsize length = strspn(bucket, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-");
-    if (!g_ascii_isalnum(*bucket) || (bucket[length] && bucket[length] != '/')) {
-        g_set_error_literal(error, SOURCE_ERROR, EINVAL,
-                            "expected s3://BUCKET/KEY; credentials and the endpoint come from the "
-                            "AWS_* variables or a profile");
-        return FALSE;
-    }
+    if (!g_ascii_isalnum(*bucket) || (bucket[length] && bucket[length] != '/'))
+        return source_refuse(error, EINVAL,
+                             "expected s3://BUCKET/KEY; credentials and the endpoint come from the "
+                             "AWS_* variables or a profile");
     s3->bucket = g_strndup(bucket, length);
     s3->root = g_strdup(bucket[length] ? bucket + length + 1 : "");
     if (!*s3->root || g_str_has_suffix(s3->root, "/"))
