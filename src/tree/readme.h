@@ -15,7 +15,7 @@ static const char readme_text[] =
     "  @tag1                 the events of records with tag 1\n"
     "  @where,BANK,CONDITION the events with such a row: @where,REC_Particle,pid.eq.11,pz.gt.2\n"
     "                        The operators are eq ne lt le gt ge in has.\n"
-    "  @skim,BANK,CONDITION  those, and all events of records whose tag is not 0\n"
+    "  @skim,BANK,CONDITION  those, and all scaler and helicity events\n"
     "  @pick,NAME            the events whose numbers are in the file NAME, under picks=\n"
     "  @only,BANK.COLUMN     just these columns: @only,REC_Particle.pid.px,REC_Event\n"
     "  @filled               just the banks that have rows\n"

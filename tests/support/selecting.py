@@ -16,6 +16,8 @@ import numpy as np
 from support.content import Array, File
 from support.model import Model, Run, assert_same, assert_tree_matches
 
+SCALER_BANKS = ["RUN::scaler", "RAW::scaler", "RAW::epics", "HEL::flip", "HEL::scaler"]
+
 
 def meets(values: Array, comparison: str, operand: str) -> Array:
     if comparison == "in":
@@ -66,6 +68,8 @@ class Selected:
             mask &= meets(counts, comparison, operand)
         if skim:
             mask |= model.column("_events", "record_tag") != 0
+            for name in SCALER_BANKS:
+                mask |= model.counts(name) > 0
         return self.masked(mask)
 
     def pick(self, numbers: Iterable[int]) -> "Selected":

@@ -146,30 +146,42 @@ static gboolean has_no_rows(const Deriver *deriver, const Filter *filter, const 
     return counts != NULL;
 }
 
+/* What a condition has of the kept columns. */
+typedef struct {
+    const Deriver *deriver;
+    const Filter *filter;
+    const GArray *events;
+    Wider *bank;
+} Kept;
+
+static gboolean find_kept(gpointer data, const BankParts *bank, ConditionRows *rows,
+                          G_GNUC_UNUSED GError **error)
+{
+    const Kept *kept = data;
+    wider_clear(kept->bank);
+    g_autoptr(ColumnSet) columns = column_set_new();
+    for (guint part = 0; part < parts_in_bank(bank->bank); part++)
+        if (bank->parts[part])
+            column_set_add(columns, bank->bank, part);
+    if (!has_no_rows(kept->deriver, kept->filter->parent, bank->bank) &&
+        find_wider(kept->deriver, kept->filter, kept->events, columns, kept->bank) < 0)
+        return FALSE;
+    *rows = (ConditionRows){kept->bank->parts, kept->bank->ranks};
+    return TRUE;
+}
+
 /* A record that has had no pass is read even if the outcome is plain, to be counted and kept. */
 static gboolean apply_to_kept(gconstpointer data, const Filter *filter, GArray *events,
                               G_GNUC_UNUSED GError **error)
 {
     const Deriver *deriver = data;
-    const Task *task = deriver->task;
-    const File *file = task->request->file;
-    ConditionRows rows = {.record_tag = file_record(file, task->slice.record)->tag,
-                          .member = task->slice.member};
-    if (condition_spares(filter->condition, rows.record_tag))
-        return has_no_rows(deriver, filter->parent, NULL);
-
-    g_autoptr(ColumnSet) columns = column_set_new();
-    const HipoSchema *bank = condition_columns(filter->condition, file->dictionary, columns);
-    g_auto(Wider) wider = {0};
-    if (!has_no_rows(deriver, filter->parent, bank)) {
-        if (!bank || find_wider(deriver, filter, events, columns, &wider) < 0)
-            return FALSE;
-        rows.bank = bank;
-        rows.parts = wider.parts;
-        rows.ranks = wider.ranks;
-    }
-    condition_apply(filter->condition, &rows, events);
-    return TRUE;
+    const Slice *slice = &deriver->task->slice;
+    const File *file = deriver->task->request->file;
+    g_auto(Wider) bank = {0};
+    ConditionRecord record = {file->dictionary, file_record(file, slice->record)->tag,
+                              slice->member, find_kept, &(Kept){deriver, filter, events, &bank}};
+    return has_no_rows(deriver, filter->parent, NULL) &&
+           condition_apply(filter->condition, &record, events, NULL);
 }
 
 static GArray *derive_events(const Deriver *deriver)

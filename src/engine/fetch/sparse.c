@@ -42,7 +42,7 @@ gboolean unfiltered_extract(Unfiltered *unfiltered, const Extraction *extraction
 
 void unfiltered_clear(Unfiltered *unfiltered)
 {
-    g_free(unfiltered->parts);
+    g_clear_pointer(&unfiltered->parts, g_free);
     g_clear_pointer(&unfiltered->buffer, buffer_release);
 }
 
@@ -60,26 +60,35 @@ typedef struct {
     guint32 member;
 } Selector;
 
+/* What a condition has of an open record. */
+typedef struct {
+    const Extraction *extraction;
+    const GArray *events;
+    Unfiltered *bank;
+} Extracted;
+
+static gboolean find_in_record(gpointer data, const BankParts *bank, ConditionRows *rows,
+                               GError **error)
+{
+    const Extracted *extracted = data;
+    unfiltered_clear(extracted->bank);
+    if (hipo_record_rows(extracted->extraction->record, bank->bank) > 0 &&
+        !unfiltered_extract(extracted->bank, extracted->extraction, bank->bank, bank->parts, error))
+        return FALSE;
+    *rows = (ConditionRows){extracted->bank->parts, extracted->events};
+    return TRUE;
+}
+
 static gboolean apply_to_record(gconstpointer data, const Filter *filter, GArray *events,
                                 GError **error)
 {
     const Selector *selector = data;
     const Extraction *extraction = selector->extraction;
-    gint64 tag = file_record(extraction->file, extraction->number)->tag;
-    if (condition_spares(filter->condition, tag))
-        return TRUE;
-
-    g_autoptr(ColumnSet) columns = column_set_new();
-    const HipoSchema *bank =
-        condition_columns(filter->condition, extraction->file->dictionary, columns);
-    g_auto(Unfiltered) unfiltered = {0};
-    if (bank &&
-        !unfiltered_extract(&unfiltered, extraction, bank, column_set_at(columns, 0)->parts, error))
-        return FALSE;
-    condition_apply(filter->condition,
-                    &(ConditionRows){bank, unfiltered.parts, events, tag, selector->member},
-                    events);
-    return TRUE;
+    g_auto(Unfiltered) bank = {0};
+    ConditionRecord record = {
+        extraction->file->dictionary, file_record(extraction->file, extraction->number)->tag,
+        selector->member, find_in_record, &(Extracted){extraction, events, &bank}};
+    return condition_apply(filter->condition, &record, events, error);
 }
 
 gboolean sparse_select(const Extraction *extraction, Task *task, GError **error)

@@ -161,6 +161,12 @@ const HipoSchema *dictionary_find(const Dictionary *dictionary, const char *key)
     return g_hash_table_lookup(dictionary->index, key);
 }
 
+const HipoSchema *dictionary_find_name(const Dictionary *dictionary, const char *name)
+{
+    g_autofree char *key = g_strconcat("0:", name, NULL);
+    return dictionary_find(dictionary, key);
+}
+
 const HipoSchema *dictionary_translate(const Dictionary *from, const HipoSchema *bank,
                                        const Dictionary *to)
 {
@@ -189,4 +195,18 @@ guint *dictionary_match_parts(const HipoSchema *from, const HipoSchema *to)
         matches[part_of_column(c)] = GPOINTER_TO_UINT(g_hash_table_lookup(index, key));
     }
     return matches;
+}
+
+guint dictionary_match_part(const HipoSchema *from, guint part, const HipoSchema *to)
+{
+    if (from == to || part == PART_OFFSETS)
+        return part;
+    const char *name = from->columns[part - 1].name;
+    guint earlier = 0;
+    for (guint c = 0; c < part - 1; c++)
+        earlier += g_str_equal(from->columns[c].name, name);
+    for (guint c = 0; c < to->n_columns; c++)
+        if (g_str_equal(to->columns[c].name, name) && earlier-- == 0)
+            return part_of_column(c);
+    return PART_OFFSETS;
 }

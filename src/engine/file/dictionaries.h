@@ -45,6 +45,9 @@ const char *dictionary_key(const Dictionary *dictionary, const HipoSchema *bank)
 /* Or NULL. */
 const HipoSchema *dictionary_find(const Dictionary *dictionary, const char *key);
 
+/* The first bank of this name, or NULL. */
+const HipoSchema *dictionary_find_name(const Dictionary *dictionary, const char *name);
+
 /* A composite, or _events. */
 static inline gboolean bank_is_made_up(const HipoSchema *bank)
 {
@@ -58,3 +61,6 @@ const HipoSchema *dictionary_translate(const Dictionary *from, const HipoSchema 
 /* For each part of from, the part of to that has the same name; PART_OFFSETS for a column that it
  * lacks. For g_free(). */
 guint *dictionary_match_parts(const HipoSchema *from, const HipoSchema *to);
+
+/* The same for one part. */
+guint dictionary_match_part(const HipoSchema *from, guint part, const HipoSchema *to);

@@ -1,79 +1,45 @@
-/* Each comparison becomes closed intervals in the subject's own type. That makes integers compare
- * exactly with any number, and leaves a NaN outside of all. */
+/* What a condition reads of a file, and which events of a record meet it. */
 #include "engine/filter/condition.h"
 
-#include <math.h>
-#include <string.h>
-
+#include "engine/compute/rows.h"
 #include "engine/core/error.h"
-#include "engine/filter/decimal.h"
 #include "engine/filter/event_list.h"
 
-/* Part of the keys in the disk cache: it must change whenever a condition gets another meaning. */
+/* Parts of the keys in the disk cache. They must change whenever a condition gets another meaning,
+ * or other events are spared. */
 #define MEANING "condition 1"
-#define TEST_OVERHEAD 128
+#define SPARING 2
 
-typedef enum {
-    IS_EQUAL,
-    IS_UNEQUAL,
-    IS_LESS,
-    IS_AT_MOST,
-    IS_GREATER,
-    IS_AT_LEAST,
-    IS_AMONG,
-    HAS_BIT,
-    N_COMPARISONS,
-} Comparison;
-
-static const char *const spellings[N_COMPARISONS] = {"eq", "ne", "lt", "le",
-                                                     "gt", "ge", "in", "has"};
-
-typedef union {
-    gint64 integers[2];
-    double reals[2];
-} Interval;
-
-typedef struct {
-    Subject subject;
-    guint column;
-    HipoType type;
-    Comparison comparison;
-    guint bit;
-    GArray *intervals;
-} Test;
+/* Skims have these under tag 0, though the reconstruction writes them under tag 1. */
+static const char *const scaler_banks[] = {"RUN::scaler", "RAW::scaler", "RAW::epics", "HEL::flip",
+                                           "HEL::scaler"};
 
 struct Condition {
     Dictionary *dictionary;
     const HipoSchema *bank;
-    gboolean spares_tagged;
-    GArray *row_tests;   /* Test */
-    GArray *count_tests; /* Test */
+    gboolean spares_scalers;
+    GArray *of_rows;   /* Comparison */
+    GArray *of_count;  /* Comparison */
+    GArray *of_record; /* Comparison, of the columns of _events that no record stores */
+    ColumnSet *inputs; /* the stored columns that it reads */
     gboolean tests_member;
     Digest id;
-    gsize size;
 };
 
-static void test_clear(gpointer test)
-{
-    g_array_unref(((Test *)test)->intervals);
-}
-
-static GArray *tests_new(void)
-{
-    GArray *tests = g_array_new(FALSE, FALSE, sizeof(Test));
-    g_array_set_clear_func(tests, test_clear);
-    return tests;
-}
-
-Condition *condition_new(Dictionary *dictionary, const HipoSchema *bank, gboolean spares_tagged)
+Condition *condition_new(Dictionary *dictionary, const HipoSchema *bank, gboolean spares_scalers)
 {
     Condition *condition = g_atomic_rc_box_new(Condition);
-    *condition =
-        (Condition){dictionary_ref(dictionary), bank, spares_tagged, tests_new(), tests_new(),
-                    .size = sizeof *condition};
+    *condition = (Condition){dictionary_ref(dictionary),
+                             bank,
+                             spares_scalers,
+                             comparisons_new(),
+                             comparisons_new(),
+                             comparisons_new(),
+                             column_set_new()};
+    column_set_add(condition->inputs, bank, PART_OFFSETS);
     digest_add_text(&condition->id, MEANING);
     digest_add_text(&condition->id, bank_is_made_up(bank) ? "" : dictionary_key(dictionary, bank));
-    digest_add_number(&condition->id, spares_tagged);
+    digest_add_number(&condition->id, spares_scalers ? SPARING : 0);
     return condition;
 }
 
@@ -85,8 +51,10 @@ Condition *condition_ref(Condition *condition)
 static void condition_clear(gpointer pointer)
 {
     Condition *condition = pointer;
-    g_array_unref(condition->count_tests);
-    g_array_unref(condition->row_tests);
+    column_set_free(condition->inputs);
+    g_array_unref(condition->of_record);
+    g_array_unref(condition->of_count);
+    g_array_unref(condition->of_rows);
     dictionary_unref(condition->dictionary);
 }
 
@@ -95,148 +63,34 @@ void condition_unref(Condition *condition)
     g_atomic_rc_box_release_full(condition, condition_clear);
 }
 
-static gboolean is_real(HipoType type)
+static GArray *comparisons_for(const Condition *condition, Subject subject, guint column)
 {
-    return type == HIPO_FLOAT32 || type == HIPO_FLOAT64;
+    if (subject == SUBJECT_COLUMN && condition->bank->id == HIPO_ID_EVENTS &&
+        column != HIPO_EVENTS_TAG)
+        return condition->of_record;
+    return subject == SUBJECT_COUNT ? condition->of_count : condition->of_rows;
 }
 
-static void add_integers(Test *test, const Decimal *number)
-{
-    Wide low = test->comparison == IS_GREATER ? number->floor + 1 : number->ceiling;
-    Wide high = test->comparison == IS_LESS ? number->ceiling - 1 : number->floor;
-    if (low < G_MININT64 || test->comparison == IS_LESS || test->comparison == IS_AT_MOST)
-        low = G_MININT64;
-    if (high > G_MAXINT64 || test->comparison == IS_GREATER || test->comparison == IS_AT_LEAST)
-        high = G_MAXINT64;
-    if (low <= high)
-        g_array_append_vals(test->intervals, &(Interval){.integers = {(gint64)low, (gint64)high}},
-                            1);
-}
-
-static void add_reals(Test *test, double number)
-{
-    double value = test->type == HIPO_FLOAT32 ? (float)number : number;
-    Interval interval = {.reals = {value, value}};
-    if (test->comparison == IS_LESS || test->comparison == IS_AT_MOST)
-        interval.reals[0] = -INFINITY;
-    if (test->comparison == IS_GREATER || test->comparison == IS_AT_LEAST)
-        interval.reals[1] = INFINITY;
-    g_array_append_val(test->intervals, interval);
-}
-
-static gboolean set_bit(Test *test, const Decimal *number, GError **error)
-{
-    guint bits = 8 * hipo_type_size(test->type);
-    if (!is_real(test->type) && number->floor == number->ceiling && number->floor >= 0 &&
-        number->floor < bits) {
-        test->bit = (guint)number->floor;
-        return TRUE;
-    }
-    if (is_real(test->type))
-        g_set_error(error, ENGINE_ERROR, ENGINE_ERROR_AMBIGUOUS, "has takes a column of integers");
-    else
-        g_set_error(error, ENGINE_ERROR, ENGINE_ERROR_AMBIGUOUS,
-                    "has takes the number of a bit, from 0 to %u", bits - 1);
-    return FALSE;
-}
-
-static gboolean add_number(Test *test, const char *text, GError **error)
-{
-    Decimal number;
-    if (!decimal_parse(text, &number)) {
-        g_set_error(error, ENGINE_ERROR, ENGINE_ERROR_AMBIGUOUS,
-                    "\"%s\" is not a number such as -211, 1.5 or 2e-3", text);
-        return FALSE;
-    }
-    if (test->comparison == HAS_BIT)
-        return set_bit(test, &number, error);
-    if (is_real(test->type))
-        add_reals(test, g_ascii_strtod(text, NULL));
-    else
-        add_integers(test, &number);
-    return TRUE;
-}
-
-/* A plus divides the numbers of a list, unless it is an exponent's sign. */
-static gboolean add_numbers(Test *test, const char *operand, GError **error)
-{
-    for (const char *start = operand, *end = operand;; end++) {
-        gboolean divides = test->comparison == IS_AMONG && *end == '+' &&
-                           (end == start || g_ascii_tolower(end[-1]) != 'e');
-        if (*end && !divides)
-            continue;
-        g_autofree char *text = g_strndup(start, end - start);
-        if (!add_number(test, text, error))
-            return FALSE;
-        if (!*end)
-            return TRUE;
-        start = end + 1;
-    }
-}
-
-static gboolean check_test(const Condition *condition, const Test *test, const char *comparison,
-                           GError **error)
-{
-    if (test->comparison == N_COMPARISONS)
-        g_set_error(error, ENGINE_ERROR, ENGINE_ERROR_AMBIGUOUS,
-                    "there is no operator \"%s\"; there are eq, ne, lt, le, gt, ge, in and has",
-                    comparison);
-    else if (test->subject == SUBJECT_COLUMN && condition->bank->columns[test->column].is_array)
-        g_set_error(error, ENGINE_ERROR, ENGINE_ERROR_AMBIGUOUS,
-                    "the column is an array, which a condition cannot test");
-    else
-        return TRUE;
-    return FALSE;
-}
-
-/* A file has a column by its name and the occurrence of that, not by its index. */
-static void digest_column(Digest *id, const HipoSchema *bank, guint column)
-{
-    for (guint c = 0; c <= column; c++)
-        if (g_str_equal(bank->columns[c].name, bank->columns[column].name))
-            digest_add_text(id, bank->columns[c].name);
-}
-
-static void digest_test(Condition *condition, const Test *test)
-{
-    guint64 facts[] = {test->subject, test->type, test->comparison, test->bit,
-                       test->intervals->len};
-    digest_add(&condition->id, facts, sizeof facts);
-    for (guint i = 0; i < test->intervals->len; i++)
-        digest_add(&condition->id, &g_array_index(test->intervals, Interval, i), sizeof(Interval));
-    if (test->subject == SUBJECT_COLUMN)
-        digest_column(&condition->id, condition->bank, test->column);
-}
-
-static gboolean is_events_column(const Condition *condition, const Test *test, guint column)
-{
-    return condition->bank->id == HIPO_ID_EVENTS && test->subject == SUBJECT_COLUMN &&
-           test->column == column;
-}
-
-gboolean condition_add(Condition *condition, Subject subject, guint column, const char *comparison,
+gboolean condition_add(Condition *condition, Subject subject, guint column, const char *relation,
                        const char *operand, GError **error)
 {
-    Test test = {subject, column,
-                 subject == SUBJECT_COLUMN ? condition->bank->columns[column].type : HIPO_INT32,
-                 .intervals = g_array_new(FALSE, FALSE, sizeof(Interval))};
-    while (test.comparison < N_COMPARISONS && !g_str_equal(spellings[test.comparison], comparison))
-        test.comparison++;
-    if (!check_test(condition, &test, comparison, error) || !add_numbers(&test, operand, error)) {
-        test_clear(&test);
+    GArray *comparisons = comparisons_for(condition, subject, column);
+    const Comparison *added =
+        comparisons_add(comparisons, condition->bank, subject, column, relation, operand, error);
+    if (!added)
         return FALSE;
-    }
-    digest_test(condition, &test);
-    condition->tests_member |= is_events_column(condition, &test, HIPO_EVENTS_FILE);
-    condition->size += TEST_OVERHEAD + 2 * sizeof(Interval) * test.intervals->len;
-    g_array_append_val(subject == SUBJECT_COUNT ? condition->count_tests : condition->row_tests,
-                       test);
+    comparison_digest(added, condition->bank, &condition->id);
+    if (comparisons == condition->of_record)
+        condition->tests_member |= column == HIPO_EVENTS_FILE;
+    else if (subject == SUBJECT_COLUMN)
+        column_set_add(condition->inputs, condition->bank, part_of_column(column));
     return TRUE;
 }
 
 gsize condition_size(const Condition *condition)
 {
-    return condition->size;
+    return sizeof *condition + comparisons_size(condition->of_rows) +
+           comparisons_size(condition->of_count) + comparisons_size(condition->of_record);
 }
 
 void condition_digest(const Condition *condition, guint32 member, Digest *digest)
@@ -246,129 +100,142 @@ void condition_digest(const Condition *condition, guint32 member, Digest *digest
         digest_add_number(digest, member);
 }
 
-static const Test *test_at(const GArray *tests, guint index)
+static gboolean has_columns(const BankParts *input, const HipoSchema *own)
 {
-    return &g_array_index(tests, Test, index);
-}
-
-static gboolean is_stored(const Condition *condition, const Test *test)
-{
-    return test->subject == SUBJECT_COLUMN &&
-           (condition->bank->id != HIPO_ID_EVENTS || test->column == HIPO_EVENTS_TAG);
-}
-
-static gboolean has_columns(const Condition *condition, const HipoSchema *own)
-{
-    g_autofree guint *parts = dictionary_match_parts(condition->bank, own);
-    for (guint t = 0; t < condition->row_tests->len; t++) {
-        const Test *test = test_at(condition->row_tests, t);
-        if (!is_stored(condition, test))
+    for (guint c = 0; c < input->bank->n_columns; c++) {
+        if (!input->parts[part_of_column(c)])
             continue;
-        guint part = parts[part_of_column(test->column)];
-        if (part == PART_OFFSETS || own->columns[part - 1].type != test->type ||
-            own->columns[part - 1].is_array)
+        const HipoColumn *column = &input->bank->columns[c];
+        guint part = dictionary_match_part(input->bank, part_of_column(c), own);
+        if (part == PART_OFFSETS || own->columns[part - 1].type != column->type ||
+            own->columns[part - 1].is_array != column->is_array ||
+            own->columns[part - 1].width != column->width)
             return FALSE;
     }
     return TRUE;
 }
 
-gboolean condition_check(const Condition *condition, const Dictionary *dictionary, GError **error)
+/* own is the bank of this name in the file's dictionary, or NULL. input may be NULL too. */
+static gboolean check_bank(const char *name, const HipoSchema *own, const BankParts *input,
+                           const Dictionary *dictionary, GError **error)
 {
-    const HipoSchema *own =
-        dictionary_translate(condition->dictionary, condition->bank, dictionary);
     const char *cause = NULL;
     if (!own && hipo_dictionary_faults(dictionary->banks)->len > 0)
         cause = "may be the bank whose schema could not be parsed";
     else if (own && own->ambiguous)
         cause = "shares its group and item with another schema";
-    else if (own && !has_columns(condition, own))
+    else if (own && input && !has_columns(input, own))
         cause = "has other columns here";
     if (cause)
         g_set_error(error, ENGINE_ERROR, ENGINE_ERROR_AMBIGUOUS,
-                    "%s %s, so it is not known which events meet the condition",
-                    condition->bank->name, cause);
+                    "%s %s, so it is not known which events meet the condition", name, cause);
     return !cause;
 }
 
-const HipoSchema *condition_columns(const Condition *condition, const Dictionary *dictionary,
-                                    ColumnSet *columns)
+gboolean condition_check(const Condition *condition, const Dictionary *dictionary, GError **error)
 {
+    for (guint i = 0; i < condition->inputs->banks->len; i++) {
+        const BankParts *input = column_set_at(condition->inputs, i);
+        if (!check_bank(input->bank->name,
+                        dictionary_translate(condition->dictionary, input->bank, dictionary), input,
+                        dictionary, error))
+            return FALSE;
+    }
+    for (gsize i = 0; condition->spares_scalers && i < G_N_ELEMENTS(scaler_banks); i++)
+        if (!check_bank(scaler_banks[i], dictionary_find_name(dictionary, scaler_banks[i]), NULL,
+                        dictionary, error))
+            return FALSE;
+    return TRUE;
+}
+
+static void add_scalers(const Condition *condition, const Dictionary *dictionary,
+                        ColumnSet *columns)
+{
+    for (gsize i = 0; condition->spares_scalers && i < G_N_ELEMENTS(scaler_banks); i++) {
+        const HipoSchema *bank = dictionary_find_name(dictionary, scaler_banks[i]);
+        if (bank)
+            column_set_add(columns, bank, PART_OFFSETS);
+    }
+}
+
+static void add_inputs(const Condition *condition, const Dictionary *dictionary, ColumnSet *columns)
+{
+    for (guint i = 0; i < condition->inputs->banks->len; i++) {
+        const BankParts *input = column_set_at(condition->inputs, i);
+        const HipoSchema *own =
+            dictionary_translate(condition->dictionary, input->bank, dictionary);
+        for (guint part = 0; own && part < parts_in_bank(input->bank); part++)
+            if (input->parts[part])
+                column_set_add(columns, own, dictionary_match_part(input->bank, part, own));
+    }
+}
+
+void condition_columns(const Condition *condition, const Dictionary *dictionary, ColumnSet *columns)
+{
+    add_inputs(condition, dictionary, columns);
+    add_scalers(condition, dictionary, columns);
+}
+
+/* A condition at work on one record. */
+typedef struct {
+    const Condition *condition;
+    const ConditionRecord *record;
+    ColumnSet *columns;     /* its inputs, in the file's terms */
+    const HipoSchema *held; /* the bank of rows */
+    ConditionRows rows;
+    guint32 *offsets; /* these two have the last input, if its events lay apart */
+    guint8 *values;
+} Judge;
+
+static void judge_clear(Judge *judge)
+{
+    column_set_free(judge->columns);
+    g_free(judge->offsets);
+    g_free(judge->values);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Judge, judge_clear)
+
+/* One part of the held bank, with the events that are judged next to each other. */
+static Input gather(Judge *judge, guint part)
+{
+    const GArray *ranks = judge->rows.ranks;
+    const guint32 *offsets = (const guint32 *)judge->rows.parts[PART_OFFSETS];
+    const guint8 *values = judge->rows.parts[part];
+    if (event_list_at(ranks, ranks->len - 1) - event_list_at(ranks, 0) == ranks->len - 1)
+        return (Input){offsets + event_list_at(ranks, 0), values};
+
+    gsize width = part == PART_OFFSETS ? 0 : judge->held->columns[part - 1].width;
+    judge->offsets = g_renew(guint32, judge->offsets, ranks->len + 1);
+    event_list_copy_offsets(ranks, offsets, judge->offsets);
+    judge->values = g_realloc(judge->values, judge->offsets[ranks->len] * width + 1);
+    if (width > 0)
+        event_list_copy_rows(ranks, offsets, values, width, judge->values);
+    return (Input){judge->offsets, judge->values};
+}
+
+static gboolean get_input(gpointer data, const HipoSchema *bank, guint part, Input *input,
+                          GError **error)
+{
+    Judge *judge = data;
+    const ConditionRecord *record = judge->record;
     const HipoSchema *own =
-        dictionary_translate(condition->dictionary, condition->bank, dictionary);
-    if (!own)
-        return NULL;
-    g_autofree guint *parts = dictionary_match_parts(condition->bank, own);
-    column_set_add(columns, own, PART_OFFSETS);
-    for (guint t = 0; t < condition->row_tests->len; t++)
-        if (is_stored(condition, test_at(condition->row_tests, t)))
-            column_set_add(columns, own,
-                           parts[part_of_column(test_at(condition->row_tests, t)->column)]);
-    return own;
+        dictionary_translate(judge->condition->dictionary, bank, record->dictionary);
+    if (own && own != judge->held &&
+        !record->find(record->data, g_hash_table_lookup(judge->columns->by_bank, own), &judge->rows,
+                      error))
+        return FALSE;
+    judge->held = own;
+    if (own && judge->rows.parts)
+        *input = gather(judge, dictionary_match_part(bank, part, own));
+    return TRUE;
 }
 
-gboolean condition_spares(const Condition *condition, gint64 record_tag)
+static gboolean record_meets(const Condition *condition, const ConditionRecord *record)
 {
-    return condition->spares_tagged && record_tag != 0;
-}
-
-static gboolean integer_meets(const Test *test, gint64 value)
-{
-    if (test->comparison == HAS_BIT)
-        return ((guint64)value >> test->bit & 1) != 0;
-    gboolean is_inside = FALSE;
-    for (guint i = 0; i < test->intervals->len; i++) {
-        const gint64 *ends = g_array_index(test->intervals, Interval, i).integers;
-        is_inside |= ends[0] <= value && value <= ends[1];
-    }
-    return is_inside != (test->comparison == IS_UNEQUAL);
-}
-
-static gboolean real_meets(const Test *test, double value)
-{
-    gboolean is_inside = FALSE;
-    for (guint i = 0; i < test->intervals->len; i++) {
-        const double *ends = g_array_index(test->intervals, Interval, i).reals;
-        is_inside |= (test->comparison == IS_GREATER ? ends[0] < value : ends[0] <= value) &&
-                     (test->comparison == IS_LESS ? value < ends[1] : value <= ends[1]);
-    }
-    return is_inside != (test->comparison == IS_UNEQUAL);
-}
-
-static gboolean value_meets(const Test *test, gconstpointer values, gsize row)
-{
-    switch (test->type) {
-    case HIPO_INT8:
-        return integer_meets(test, ((const gint8 *)values)[row]);
-    case HIPO_INT16:
-        return integer_meets(test, ((const gint16 *)values)[row]);
-    case HIPO_INT32:
-        return integer_meets(test, ((const gint32 *)values)[row]);
-    case HIPO_UINT32:
-        return integer_meets(test, ((const guint32 *)values)[row]);
-    case HIPO_INT64:
-        return integer_meets(test, ((const gint64 *)values)[row]);
-    case HIPO_FLOAT32:
-        return real_meets(test, ((const float *)values)[row]);
-    default:
-        return real_meets(test, ((const double *)values)[row]);
-    }
-}
-
-/* parts is the result of dictionary_match_parts(). */
-static gboolean row_meets(const Condition *condition, const ConditionRows *rows, const guint *parts,
-                          guint32 first, guint32 row)
-{
-    for (guint t = 0; t < condition->row_tests->len; t++) {
-        const Test *test = test_at(condition->row_tests, t);
-        gboolean meets = FALSE;
-        if (is_stored(condition, test))
-            meets = value_meets(test, rows->parts[parts[part_of_column(test->column)]], row);
-        else if (test->subject == SUBJECT_ROW)
-            meets = integer_meets(test, row - first);
-        else
-            meets = integer_meets(test, test->column == HIPO_EVENTS_FILE ? rows->member
-                                                                         : rows->record_tag);
-        if (!meets)
+    for (guint i = 0; i < condition->of_record->len; i++) {
+        const Comparison *comparison = comparisons_at(condition->of_record, i);
+        if (!comparison_holds(comparison, comparison->column == HIPO_EVENTS_FILE ? record->member
+                                                                                 : record->tag))
             return FALSE;
     }
     return TRUE;
@@ -376,29 +243,66 @@ static gboolean row_meets(const Condition *condition, const ConditionRows *rows,
 
 static gboolean count_meets(const Condition *condition, guint32 count)
 {
-    for (guint t = 0; t < condition->count_tests->len; t++)
-        if (!integer_meets(test_at(condition->count_tests, t), count))
+    for (guint i = 0; i < condition->of_count->len; i++)
+        if (!comparison_holds(comparisons_at(condition->of_count, i), count))
             return FALSE;
-    return condition->count_tests->len > 0 || count > 0;
+    return condition->of_count->len > 0 || count > 0;
 }
 
-void condition_apply(const Condition *condition, const ConditionRows *rows, GArray *events)
+/* This and the next raise the flags of the events that they take. */
+static gboolean take_by_rows(const Condition *condition, const ConditionRecord *record,
+                             guint32 n_events, guint8 *taken, GError **error)
 {
-    if (!rows->bank) {
-        g_array_set_size(events, count_meets(condition, 0) ? events->len : 0);
-        return;
-    }
-    g_autofree guint *parts = dictionary_match_parts(condition->bank, rows->bank);
-    guint32 enough = condition->count_tests->len > 0 ? G_MAXUINT32 : 1;
-    guint kept = 0;
-    for (guint i = 0; i < events->len; i++) {
-        const guint32 *offsets =
-            (const guint32 *)rows->parts[PART_OFFSETS] + event_list_at(rows->ranks, i);
+    g_auto(Judge) judge = {condition, record, column_set_new()};
+    add_inputs(condition, record->dictionary, judge.columns);
+    Inputs inputs = {n_events, get_input, &judge};
+    g_auto(Rows) rows = {0};
+    g_autofree guint8 *flags = NULL;
+    if (!rows_open(&rows, &inputs, condition->bank, error) ||
+        !(flags = rows_compare(&rows, condition->bank, condition->of_rows, error)))
+        return FALSE;
+
+    gboolean rows_count = record_meets(condition, record);
+    for (guint32 e = 0; e < n_events; e++) {
         guint32 count = 0;
-        for (guint32 row = offsets[0]; row < offsets[1] && count < enough; row++)
-            count += row_meets(condition, rows, parts, offsets[0], row);
-        if (count_meets(condition, count))
-            g_array_index(events, guint32, kept++) = event_list_at(events, i);
+        for (guint32 row = rows.offsets[e]; rows_count && row < rows.offsets[e + 1]; row++)
+            count += flags[row];
+        taken[e] |= count_meets(condition, count);
     }
+    return TRUE;
+}
+
+static gboolean take_scalers(const Condition *condition, const ConditionRecord *record,
+                             guint8 *taken, GError **error)
+{
+    g_autoptr(ColumnSet) scalers = column_set_new();
+    add_scalers(condition, record->dictionary, scalers);
+    for (guint i = 0; i < scalers->banks->len; i++) {
+        ConditionRows rows;
+        if (!record->find(record->data, column_set_at(scalers, i), &rows, error))
+            return FALSE;
+        for (guint e = 0; rows.parts && e < rows.ranks->len; e++) {
+            const guint32 *offsets =
+                (const guint32 *)rows.parts[PART_OFFSETS] + event_list_at(rows.ranks, e);
+            taken[e] |= offsets[0] < offsets[1];
+        }
+    }
+    return TRUE;
+}
+
+gboolean condition_apply(const Condition *condition, const ConditionRecord *record, GArray *events,
+                         GError **error)
+{
+    if (events->len == 0 || (condition->spares_scalers && record->tag != 0))
+        return TRUE;
+    g_autofree guint8 *taken = g_malloc0(events->len);
+    if (!take_by_rows(condition, record, events->len, taken, error) ||
+        !take_scalers(condition, record, taken, error))
+        return FALSE;
+    guint kept = 0;
+    for (guint e = 0; e < events->len; e++)
+        if (taken[e])
+            g_array_index(events, guint32, kept++) = event_list_at(events, e);
     g_array_set_size(events, kept);
+    return TRUE;
 }

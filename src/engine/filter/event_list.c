@@ -89,15 +89,15 @@ HipoBankCount event_list_count(const GArray *events, const guint32 *offsets)
     return count;
 }
 
-static void copy_offsets(const GArray *events, const guint32 *offsets, guint32 *out)
+void event_list_copy_offsets(const GArray *events, const guint32 *offsets, guint32 *out)
 {
     out[0] = 0;
     for (guint i = 0; i < events->len; i++)
         out[i + 1] = out[i] + rows_at(events, i, offsets);
 }
 
-static void copy_rows(const GArray *events, const guint32 *offsets, const guint8 *values,
-                      gsize width, guint8 *out)
+void event_list_copy_rows(const GArray *events, const guint32 *offsets, const guint8 *values,
+                          gsize width, guint8 *out)
 {
     for (guint i = 0; i < events->len; i++) {
         gsize length = rows_at(events, i, offsets) * width;
@@ -110,9 +110,9 @@ void event_list_fill(const GArray *events, const HipoSchema *bank, guint8 *const
                      Block *block)
 {
     const guint32 *offsets = (const guint32 *)parts[PART_OFFSETS];
-    copy_offsets(events, offsets, (guint32 *)block_part(block, PART_OFFSETS));
+    event_list_copy_offsets(events, offsets, (guint32 *)block_part(block, PART_OFFSETS));
     for (guint c = 0; c < bank->n_columns; c++)
         if (block_part(block, part_of_column(c)))
-            copy_rows(events, offsets, parts[part_of_column(c)], bank->columns[c].width,
-                      block_part(block, part_of_column(c)));
+            event_list_copy_rows(events, offsets, parts[part_of_column(c)], bank->columns[c].width,
+                                 block_part(block, part_of_column(c)));
 }

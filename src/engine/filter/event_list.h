@@ -30,6 +30,11 @@ gboolean event_list_is_valid(const guint8 *bytes, gsize length, guint32 n_events
 /* The rows of these events, and how many of them have any. The id is left 0. */
 HipoBankCount event_list_count(const GArray *events, const guint32 *offsets);
 
+/* Their offsets from 0, and their rows of one column, without those of the other events. */
+void event_list_copy_offsets(const GArray *events, const guint32 *offsets, guint32 *out);
+void event_list_copy_rows(const GArray *events, const guint32 *offsets, const guint8 *values,
+                          gsize width, guint8 *out);
+
 /* Fills a block of a bank with the offsets and rows of these events alone. parts are as in a block,
  * and have all that this one has. */
 void event_list_fill(const GArray *events, const HipoSchema *bank, guint8 *const *parts,

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/compute/decimal.h"
 #include "engine/core/error.h"
-#include "engine/filter/decimal.h"
 
 #define PIECE ((gsize)64 << 10)
 #define MAX_FILE_BYTES ((guint64)4 << 30)

@@ -1,5 +1,5 @@
 /* The exponent says how many of the digits are the whole part. */
-#include "engine/filter/decimal.h"
+#include "engine/compute/decimal.h"
 
 #include <string.h>
 
