@@ -252,6 +252,35 @@ def test_accumulated_charge_counts_only_true_readings(
     assert capsys.readouterr().out.startswith(printed)
 
 
+def scaler_file(*rows, tag=1):
+    """An event for each run and reading; a reading of None leaves the scaler bank out."""
+    events = [
+        writer.Event(
+            [example.CONFIG.bank(run=[run])]
+            + ([] if value is None else [example.SCALER.bank(fcupgated=[value])])
+        )
+        for run, value in rows
+    ]
+    return writer.File([example.CONFIG, example.SCALER], [writer.Record(events, tag=tag)])
+
+
+def test_accumulated_charge_of_a_chain_is_that_of_each_run(tmp_path, mount, monkeypatch):
+    files = [
+        scaler_file((0, 10), (5, None), (5, 30)),
+        scaler_file((5, None), (0, 110), tag=0),
+        scaler_file((6, 20), (7, 1), (6, 70), (7, 4)),
+    ]
+    for number, file in enumerate(files):
+        writer.write(tmp_path / f"runs/{number}.hipo", file)
+    writer.write(tmp_path / "runs/merged/0.hipo", scaler_file((6, 20), (0, 1), (7, 70)))
+    monkeypatch.chdir(mount(tmp_path / "runs").path.parent)
+    (code,) = RECIPES["The accumulated charge"]
+    exec(code.replace("mnt/", "mnt/@all/"), result := {})
+    assert (result["charges"], result["charge"]) == ({5: 100, 6: 50, 7: 3}, 153)
+    with pytest.raises(ValueError, match="run 0"):
+        exec(code.replace("mnt/", "mnt/merged/@all/"), {})
+
+
 def test_quick_look(events):
     title = "A quick look with head and awk"
     particles = events("REC::Particle", "pid", "pz")
