@@ -9,6 +9,20 @@ static gboolean read_parts(DiskEntry *entry, Block *block)
     return TRUE;
 }
 
+/* Whether the offsets end at the rows that were counted, as far as those are known. */
+static gboolean agrees_with_counts(Cache *cache, const Block *block, const HipoSchema *bank,
+                                   guint32 events)
+{
+    BlockKey key = {block->key.file, block->key.record, CONTENT_COUNTS};
+    Block *counts = bank_is_made_up(bank) ? NULL : cache_find(cache, &key, 0);
+    if (!counts)
+        return TRUE;
+    const HipoBankCount *count = block_find_count(counts, bank->id);
+    gboolean agrees = block_offsets(block)[events] == (count ? count->rows : 0);
+    cache_release(cache, counts);
+    return agrees;
+}
+
 /* Restores the parts that are set in states. *result is a pinned block, or NULL if there was no
  * space and nobody waits. */
 static gboolean restore_bank(const Restorer *restorer, const Task *task, const HipoSchema *bank,
@@ -38,7 +52,8 @@ static gboolean restore_bank(const Restorer *restorer, const Task *task, const H
                        RETAIN_TRANSIENT, is_awaited ? EVICT_OR_WAIT : EVICT_UNPINNED, NULL);
     if (!block)
         return !is_awaited;
-    if (!read_parts(entry, block) || !block_bank_is_valid(block, bank, task->slice.events)) {
+    if (!read_parts(entry, block) || !block_bank_is_valid(block, bank, task->slice.events) ||
+        !agrees_with_counts(restorer->cache, block, bank, task->slice.events)) {
         cache_release(restorer->cache, block);
         return FALSE;
     }

@@ -47,7 +47,7 @@ def make_tarball(directory):
 
 @pytest.fixture(scope="module")
 def clone(tmp_path_factory):
-    """The working tree by way of its tarball, with a space in its path, set up for a quick build."""
+    """The working tree from its tarball, with a space in its path, set up for a quick build."""
     top = tmp_path_factory.mktemp("install")
     path = top / "a clone"
     path.mkdir()
