@@ -1,8 +1,10 @@
 cli_sources = files(
   'arguments.c',
   'batch.c',
+  'copy/cat.c',
   'copy/context.c',
   'copy/copy.c',
+  'copy/export.c',
   'copy/lockstep.c',
   'copy/matches.c',
   'copy/outputs.c',

@@ -1,14 +1,19 @@
 /* What the parts of --cat and --export work with. Any thread may call these functions. */
 #pragma once
 
+#include "cli/arguments.h"
+#include "cli/copy/outputs.h"
 #include "cli/progress.h"
 #include "cli/status.h"
 #include "tree/tree.h"
 
 typedef struct {
+    const Arguments *arguments;
     Engine *engine;
     Tree *tree;
+    Outputs *outputs; /* NULL for --cat */
     Caller caller;
+    gboolean lost_reader; /* of stdout; the copying thread's until it is joined */
 
     GMutex lock;          /* guards the rest */
     Status status;        /* of the first fault */

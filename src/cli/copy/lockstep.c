@@ -116,7 +116,7 @@ static gboolean add_transfer(Lockstep *lockstep, Outputs *outputs, const char *p
     }
     g_ptr_array_add(lockstep->transfers, transfer);
     context_advance(lockstep->context, (Progress){.bytes = transfer->original.size});
-    transfer->output = output_new(outputs, path, transfer->original.size, error);
+    transfer->output = output_new(outputs, path, error);
     return transfer->output != NULL;
 }
 

@@ -3,7 +3,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -65,8 +67,23 @@ static gboolean fail(GError **error, const char *name, int cause)
     return status_fail(error, STATUS_OUTPUT, "cannot write %s: %s", name, g_strerror(cause));
 }
 
+/* lstat() does not get as far as a long name while a directory above it is missing. */
+static gboolean check_names(const char *path, GError **error)
+{
+    g_auto(GStrv) names = g_strsplit(path, "/", -1);
+    for (char **name = names; *name; name++)
+        if (strlen(*name) > NAME_MAX)
+            return status_fail(error, STATUS_OUTPUT,
+                               "%s: a name on a disk may have %d bytes, and this has %zu; shorten "
+                               "it, or write each file with 'hipofs --cat SOURCE PATH > FILE'",
+                               *name, NAME_MAX, strlen(*name));
+    return TRUE;
+}
+
 gboolean outputs_check(const Outputs *outputs, const char *path, GError **error)
 {
+    if (!check_names(path, error))
+        return FALSE;
     g_autofree char *name = g_build_filename(outputs->directory, path, NULL);
     struct stat status;
     if (lstat(name, &status) != 0)
@@ -77,33 +94,30 @@ gboolean outputs_check(const Outputs *outputs, const char *path, GError **error)
 }
 
 /* Returns 0, or an errno value. */
-static int create_hidden(Output *output, guint64 size)
+static int create_hidden(Output *output)
 {
     Outputs *outputs = output->outputs;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&outputs->lock);
     if (outputs->is_abandoned)
         return EINTR;
-    int descriptor = g_mkstemp_full(output->hidden, O_WRONLY | O_CLOEXEC, 0666);
+    int descriptor = g_mkstemp_full(output->hidden, O_RDWR | O_CLOEXEC, 0666);
     if (descriptor < 0)
         return errno;
     g_hash_table_add(outputs->unfinished, output->hidden);
-
-    /* Only to be faster, and to fail early: the writes have the last word. */
-    int cause = size > 0 && fallocate(descriptor, 0, 0, (off_t)size) != 0 ? errno : 0;
     if (g_hash_table_size(outputs->unfinished) <= outputs->most_open)
         output->descriptor = descriptor;
     else
         close(descriptor);
-    return cause == ENOSPC || cause == EDQUOT ? cause : 0;
+    return 0;
 }
 
-Output *output_new(Outputs *outputs, const char *path, guint64 size, GError **error)
+Output *output_new(Outputs *outputs, const char *path, GError **error)
 {
     char *name = g_build_filename(outputs->directory, path, NULL);
     g_autofree char *parent = g_path_get_dirname(name);
     Output *output = g_new(Output, 1);
     *output = (Output){outputs, name, g_build_filename(parent, HIDDEN_NAME, NULL), -1};
-    int cause = g_mkdir_with_parents(parent, 0777) == 0 ? create_hidden(output, size) : errno;
+    int cause = g_mkdir_with_parents(parent, 0777) == 0 ? create_hidden(output) : errno;
     if (cause == 0)
         return output;
     fail(error, name, cause);
@@ -125,29 +139,44 @@ void output_free(Output *output)
     g_free(output);
 }
 
-static int write_all(int descriptor, guint64 position, gsize length, const guint8 *bytes)
+/* Returns 0, or an errno value. */
+static int move_all(int descriptor, gboolean writes, guint64 position, gsize length, guint8 *bytes)
 {
     for (gsize done = 0; done < length;) {
-        gssize written = pwrite(descriptor, bytes + done, length - done, (off_t)(position + done));
-        if (written < 0 && errno != EINTR)
-            return errno;
-        done += MAX(written, 0);
+        off_t at = (off_t)(position + done);
+        gssize moved = writes ? pwrite(descriptor, bytes + done, length - done, at)
+                              : pread(descriptor, bytes + done, length - done, at);
+        if (moved == 0 || (moved < 0 && errno != EINTR))
+            return moved ? errno : EIO;
+        done += MAX(moved, 0);
     }
     return 0;
+}
+
+static gboolean move(const Output *output, gboolean writes, guint64 position, gsize length,
+                     guint8 *bytes, GError **error)
+{
+    gboolean is_open = output->descriptor >= 0;
+    int descriptor =
+        is_open ? output->descriptor : open(output->hidden, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+    if (descriptor < 0)
+        return fail(error, output->name, errno);
+    int cause = move_all(descriptor, writes, position, length, bytes);
+    if (!is_open && close(descriptor) != 0 && cause == 0)
+        cause = errno;
+    return cause == 0 || fail(error, output->name, cause);
 }
 
 gboolean output_write(const Output *output, guint64 position, gsize length, const guint8 *bytes,
                       GError **error)
 {
-    gboolean is_open = output->descriptor >= 0;
-    int descriptor =
-        is_open ? output->descriptor : open(output->hidden, O_WRONLY | O_CLOEXEC | O_NOFOLLOW);
-    if (descriptor < 0)
-        return fail(error, output->name, errno);
-    int cause = write_all(descriptor, position, length, bytes);
-    if (!is_open && close(descriptor) != 0 && cause == 0)
-        cause = errno;
-    return cause == 0 || fail(error, output->name, cause);
+    return move(output, TRUE, position, length, (guint8 *)bytes, error);
+}
+
+gboolean output_read(const Output *output, guint64 position, gsize length, guint8 *bytes,
+                     GError **error)
+{
+    return move(output, FALSE, position, length, bytes, error);
 }
 
 /* NFS and Lustre know no RENAME_NOREPLACE. */

@@ -14,17 +14,21 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outputs, outputs_free)
 /* Removes every file that is not whole, and lets no other begin, for a process about to end. */
 void outputs_abandon(Outputs *outputs);
 
-/* Fails if something is in the way of this path below the directory. */
+/* Fails if something is in the way of this path below the directory, or a name is too long. */
 gboolean outputs_check(const Outputs *outputs, const char *path, GError **error);
 
 /* Also makes the directories above it. */
-Output *output_new(Outputs *outputs, const char *path, guint64 size, GError **error);
+Output *output_new(Outputs *outputs, const char *path, GError **error);
 
 /* Removes the file, unless it was published. */
 void output_free(Output *output);
 
 gboolean output_write(const Output *output, guint64 position, gsize length, const guint8 *bytes,
                       GError **error);
+
+/* Reads back what was written. */
+gboolean output_read(const Output *output, guint64 position, gsize length, guint8 *bytes,
+                     GError **error);
 
 /* Gives the file its name. */
 gboolean output_publish(Output *output, GError **error);
