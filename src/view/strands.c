@@ -60,12 +60,15 @@ static void add_strand(GArray *strands, guint64 end, guint64 first_row, guint64 
 
 static void add_chunks(GArray *strands, const Table *table)
 {
-    g_autoptr(Layout) layout = layout_of_table(table);
+    g_autoptr(Layout) layout =
+        layout_of_table(table, table_count(table->dataset, hipo_events_schema(), NULL, NULL, NULL));
     layout_place(layout, NULL); /* as it has for the view's size */
     add_strand(strands, layout->positions[0], 0, 0);
-    for (gsize i = 0; i < layout->n_chunks; i++) {
-        Chunk chunk = layout_chunk(layout, i);
-        add_strand(strands, layout->positions[i + 1], chunk.first_row, chunk.rows);
+    guint64 end = layout->positions[0];
+    for (gsize i = 0; i < layout->n_groups * layout->n_leaves; i++) {
+        Chunk chunk =
+            layout_chunk(layout, i / layout->n_leaves, &layout->leaves[i % layout->n_leaves]);
+        add_strand(strands, end += chunk_size(&chunk), chunk.first_row, chunk.rows);
     }
 }
 

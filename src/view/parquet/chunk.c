@@ -4,7 +4,8 @@
  *
  * Where a row of the file is a row of the bank, all but the last page of a chunk have the same
  * number of rows, so a position leads to its page by a division. Where it is an event, the page's
- * size is known only at the end of a slice, and the chunk is a single page. */
+ * size is known only at the end of a slice, and the chunk is a single page. If no event has a row,
+ * that page is some 30 bytes, which need no record. */
 #include "view/parquet/chunk.h"
 
 #include "view/parquet/levels.h"
@@ -27,14 +28,14 @@ typedef struct {
     guint64 values_size;
 } Page;
 
-static guint value_size(const HipoColumn *column)
+guint chunk_value_size(const HipoColumn *column)
 {
     return MAX(hipo_type_size(column->type), (guint)sizeof(gint32));
 }
 
 guint64 chunk_row_size(const HipoColumn *column)
 {
-    return (guint64)column->length * value_size(column);
+    return (guint64)column->length * chunk_value_size(column);
 }
 
 static guint64 rows_per_page(const HipoColumn *column)
@@ -60,9 +61,8 @@ static void open_bit_packed_levels(Thrift *out, guint64 count, guint bits)
     open_levels(out, eights << 1 | 1, eights * bits);
 }
 
-static void put_levels_of_one(Thrift *out, guint64 count)
+static void put_equal_levels(Thrift *out, guint64 count, guint8 level)
 {
-    const guint8 level = 1;
     open_levels(out, count << 1, sizeof level);
     thrift_put_bytes(out, &level, sizeof level);
 }
@@ -91,23 +91,30 @@ guint64 chunk_levels(const Chunk *chunk)
                : chunk->rows * chunk->column->length;
 }
 
+static void open_repetitions(Thrift *out, const Chunk *chunk, guint64 levels)
+{
+    if (chunk->filled && chunk->rows == 0)
+        put_equal_levels(out, levels, 0);
+    else if (chunk_depth(chunk) > 0)
+        open_bit_packed_levels(out, levels, chunk_depth(chunk));
+}
+
 /* Returns the size of the page. */
 static guint64 page_init(Page *page, const Chunk *chunk, guint64 rows)
 {
     guint64 levels = chunk->filled ? chunk_levels(chunk) : rows * chunk->column->length;
     guint depth = chunk_depth(chunk);
-    *page = (Page){.repetitions_size = (levels + 7) / 8 * depth,
+    *page = (Page){.repetitions_size = rows > 0 ? (levels + 7) / 8 * depth : 0,
                    .values_size = rows * chunk_row_size(chunk->column)};
 
     Thrift opening = {0};
     Thrift middle = {.bytes = page->middle, .capacity = sizeof page->middle};
-    if (depth > 0)
-        open_bit_packed_levels(&opening, levels, depth);
-    if (chunk->filled) {
+    open_repetitions(&opening, chunk, levels);
+    if (chunk->filled && rows > 0) {
         open_bit_packed_levels(&middle, levels, depth);
         page->definitions_size = page->repetitions_size;
     } else if (depth > 0) {
-        put_levels_of_one(&middle, levels);
+        put_equal_levels(&middle, levels, rows > 0);
     }
     page->middle_size = middle.length;
     guint64 after_head =
@@ -115,8 +122,7 @@ static guint64 page_init(Page *page, const Chunk *chunk, guint64 rows)
 
     Thrift head = {.bytes = page->head, .capacity = sizeof page->head};
     put_page_header(&head, levels, opening.length + after_head);
-    if (depth > 0)
-        open_bit_packed_levels(&head, levels, depth);
+    open_repetitions(&head, chunk, levels);
     page->head_size = head.length;
     return page->head_size + after_head;
 }
@@ -133,12 +139,21 @@ guint64 chunk_size(const Chunk *chunk)
     return size;
 }
 
+static gboolean read_values(const Chunk *chunk, Column *values, Range range, Cancel *cancel,
+                            GError **error)
+{
+    if (chunk->read_values)
+        return chunk->read_values(chunk, range, error);
+    guint64 start = chunk->first_row * chunk_row_size(chunk->column) + range.position;
+    return values_read(values, chunk_value_size(chunk->column), start, range.length, range.bytes,
+                       cancel, error);
+}
+
 gboolean chunk_read(const Chunk *chunk, Reader *reader, Range range, Cancel *cancel, GError **error)
 {
-    const HipoColumn *column = chunk->column;
-    Column *values = reader_column(reader, chunk->table, chunk->id);
+    Column *values = reader ? reader_column(reader, chunk->table, chunk->id) : NULL;
     Page page;
-    guint64 page_rows = chunk->filled ? chunk->rows : rows_per_page(column);
+    guint64 page_rows = chunk->filled ? chunk->rows : rows_per_page(chunk->column);
     guint64 page_size = page_init(&page, chunk, page_rows);
     guint64 row = range.position / page_size * page_rows;
 
@@ -150,10 +165,10 @@ gboolean chunk_read(const Chunk *chunk, Reader *reader, Range range, Cancel *can
         range_put(&range, page.middle, page.middle_size);
         Range definitions = range_take(&range, page.definitions_size);
         Range part = range_take(&range, page.values_size);
-        guint64 start = (chunk->first_row + row) * chunk_row_size(column) + part.position;
+        part.position += row * chunk_row_size(chunk->column);
         if (!levels_fill(chunk, reader, LEVELS_REPETITION, repetitions, cancel, error) ||
             !levels_fill(chunk, reader, LEVELS_DEFINITION, definitions, cancel, error) ||
-            !values_read(values, value_size(column), start, part.length, part.bytes, cancel, error))
+            !read_values(chunk, values, part, cancel, error))
             return FALSE;
     }
     return TRUE;

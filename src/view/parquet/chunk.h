@@ -10,7 +10,7 @@ enum {
     PARQUET_RLE = 3,
 };
 
-typedef struct {
+typedef struct Chunk {
     const Table *table;
     ColumnId id;
     const HipoColumn *column;
@@ -22,6 +22,10 @@ typedef struct {
     /* Where the rows of each event are a list: as in a Census, and the table of _events. */
     const guint64 *filled; /* otherwise NULL */
     const Table *events;
+
+    /* For a caller that has the values itself, in place of a reader; or NULL. */
+    gboolean (*read_values)(const struct Chunk *chunk, Range range, GError **error);
+    gconstpointer data;
 } Chunk;
 
 /* In how many lists a value lies. That is its highest level of either kind, and their bits. */
@@ -33,7 +37,8 @@ static inline guint chunk_depth(const Chunk *chunk)
 /* Its values and its empty lists. */
 guint64 chunk_levels(const Chunk *chunk);
 
-/* Bytes of one row's values in Parquet, whose smallest integer takes four. */
+/* Bytes of one value and of one row's values in Parquet, whose smallest integer takes four. */
+guint chunk_value_size(const HipoColumn *column);
 guint64 chunk_row_size(const HipoColumn *column);
 
 guint64 chunk_size(const Chunk *chunk);

@@ -106,13 +106,13 @@ static guint depth_of_bank(const LayoutBank *bank)
     return bank->filled ? LIST_DEPTH : 1;
 }
 
-static void put_bank(Thrift *out, const LayoutBank *bank, const Leaf *leaves)
+static void put_bank(Thrift *out, const LayoutBank *bank)
 {
     if (bank->filled)
         put_list(out, bank->name);
     if (bank->name)
         put_struct(out, bank->filled ? LIST_ELEMENT_NAME : bank->name, bank->n_leaves);
-    for (const Leaf *leaf = leaves; leaf < leaves + bank->n_leaves; leaf++) {
+    for (const Leaf *leaf = bank->leaves; leaf < bank->leaves + bank->n_leaves; leaf++) {
         if (leaf->column->is_array)
             put_list(out, leaf->name);
         put_leaf(out, leaf->column->is_array ? LIST_ELEMENT_NAME : leaf->name, leaf->column->type);
@@ -134,9 +134,8 @@ static void put_schema(Thrift *out, guint8 field, const Layout *layout)
     thrift_i32(out, 5, (gint32)children); /* num_children */
     thrift_end(out);
 
-    const Leaf *leaves = layout->leaves;
-    for (guint i = 0; i < layout->n_banks; leaves += layout->banks[i++].n_leaves)
-        put_bank(out, &layout->banks[i], leaves);
+    for (guint i = 0; i < layout->n_banks; i++)
+        put_bank(out, &layout->banks[i]);
 }
 
 static void put_path(Thrift *out, const char *name, guint depth)
@@ -149,12 +148,12 @@ static void put_path(Thrift *out, const char *name, guint depth)
     }
 }
 
-static void put_chunk(Thrift *out, const Layout *layout, gsize index)
+/* Returns the position of the next. */
+static gint64 put_chunk(Thrift *out, const Layout *layout, gsize group, const Leaf *leaf,
+                        gint64 position)
 {
-    Chunk chunk = layout_chunk(layout, index);
-    const Leaf *leaf = &layout->leaves[index % layout->n_leaves];
-    gint64 position = (gint64)layout->positions[index];
-    gint64 size = (gint64)layout->positions[index + 1] - position;
+    Chunk chunk = layout_chunk(layout, group, leaf);
+    gint64 size = (gint64)chunk_size(&chunk);
 
     thrift_begin(out);     /* ColumnChunk */
     thrift_i64(out, 2, 0); /* file_offset: no copy of meta_data lies outside the footer */
@@ -177,21 +176,21 @@ static void put_chunk(Thrift *out, const Layout *layout, gsize index)
     thrift_i64(out, 9, position);                     /* data_page_offset */
     thrift_end(out);
     thrift_end(out);
+    return position + size;
 }
 
 static void put_group(Thrift *out, const Layout *layout, gsize group)
 {
-    gsize first = group * layout->n_leaves;
-    gsize end = first + layout->n_leaves;
-    guint64 size = layout->positions[end] - layout->positions[first];
+    gint64 start = (gint64)layout->positions[group * layout->n_banks];
+    gint64 position = start;
     guint64 rows = layout_first_row(layout, group + 1) - layout_first_row(layout, group);
 
     thrift_begin(out);                                    /* RowGroup */
     thrift_list(out, 1, THRIFT_STRUCT, layout->n_leaves); /* columns */
-    for (gsize chunk = first; chunk < end; chunk++)
-        put_chunk(out, layout, chunk);
-    thrift_i64(out, 2, (gint64)size); /* total_byte_size */
-    thrift_i64(out, 3, (gint64)rows); /* num_rows */
+    for (guint i = 0; i < layout->n_leaves; i++)
+        position = put_chunk(out, layout, group, &layout->leaves[i], position);
+    thrift_i64(out, 2, position - start); /* total_byte_size */
+    thrift_i64(out, 3, (gint64)rows);     /* num_rows */
     thrift_end(out);
 }
 

@@ -5,21 +5,21 @@
 #include "hipo/error.h"
 #include "view/format.h"
 
-/* The kernel reads ahead past the end of a chunk, into a column that nobody asked for; chunks of
- * some MiB keep that share small. But readers hold a group in memory, hence the second limit. */
-#define GROUP_ROWS (1U << 20)
-#define GROUP_BYTES (256U << 20)
+/* A reader goes through a group once for each column, so its columns must stay in memory meanwhile:
+ * at memory=128M, beside those of a second thread and the readahead. Smaller groups would only
+ * lengthen the footer, which readers parse whole. */
+#define EVENTS_GROUP_BYTES (8U << 20)
+#define TABLE_GROUP_BYTES (12U << 20)
 
-/* A query goes through a group of events once for each column, so the group's records must stay in
- * memory meanwhile. It is only as large as it takes for values to outweigh the footer. The first is
- * smaller still: in it the query shows its columns, while records are kept whole. */
+/* In the first group a query shows its columns one by one, while the records are kept whole. That
+ * of a table is one slice, since a MiB of a small bank would span many. */
 #define EVENTS_FIRST_BYTES (1U << 20)
-#define EVENTS_GROUP_BYTES (4U << 20)
-#define EVENTS_CHUNK_BYTES (64U << 10)
 
-/* Readers parse the whole footer. Beyond these numbers the groups grow instead. */
-#define EVENTS_MAX_CHUNKS 500000
-#define EVENTS_MAX_GROUPS 30000
+/* What a column of one slice takes in memory beside its values. */
+#define COLUMN_OVERHEAD 64
+
+/* Readers take some GB of memory for such a footer. Beyond it, the groups grow instead. */
+#define EVENTS_MAX_CHUNKS 4000000
 
 static Layout *layout_new(const Table *rows, guint n_banks, guint n_leaves)
 {
@@ -52,47 +52,74 @@ static const char *keep_name(Layout *layout, const char *name)
 static void add_leaf(Layout *layout, const Names *names, ColumnId id)
 {
     LayoutBank *bank = &layout->banks[layout->n_banks - 1];
-    bank->n_leaves++;
+    if (bank->n_leaves++ == 0)
+        bank->leaves = &layout->leaves[layout->n_leaves];
     layout->leaves[layout->n_leaves++] = (Leaf){bank, id, column_type(bank->table->bank, id),
                                                 keep_name(layout, names_of_column(names, id))};
 }
 
-/* bounds has the first slice of each group, and then the end of the last. Takes it over. */
-static void set_groups(Layout *layout, GArray *bounds)
-{
-    layout->n_groups = bounds->len - 1;
-    layout->n_chunks = layout->n_groups * layout->n_leaves;
-    layout->group_slices = (guint64 *)g_array_free(bounds, FALSE);
-}
-
 /* weights has the sum before each slice, and then the whole. A group ends with the slice that
- * brings it to the least weight, and so with an event. None is without weight. */
+ * brings it to the least weight, and so with an event. Only the one group of a file without rows
+ * has no weight: Awkward takes no file without a group. */
 static void cut_groups(Layout *layout, const guint64 *weights, guint64 first_least, guint64 least)
 {
     gsize n_slices = layout->rows->n_slices;
     GArray *bounds = g_array_new(FALSE, FALSE, sizeof(guint64));
     guint64 slice = 0;
-    for (guint64 step = first_least; weights[slice] < weights[n_slices]; step = least) {
+    for (guint64 step = first_least; bounds->len == 0 || weights[slice] < weights[n_slices];
+         step = least) {
         g_array_append_val(bounds, slice);
         slice = search_first_above(weights, n_slices, weights[slice] + step - 1);
     }
     g_array_append_val(bounds, slice);
-    set_groups(layout, bounds);
+    layout->n_groups = bounds->len - 1;
+    layout->n_runs = layout->n_groups * layout->n_banks;
+    layout->group_slices = (guint64 *)g_array_free(bounds, FALSE);
 }
 
-Layout *layout_of_table(const Table *table)
+/* What a slice's offsets and columns of one bank take in memory, beside the values. */
+static guint64 overhead(const HipoSchema *bank, guint64 events)
+{
+    return events * sizeof(guint32) + (guint64)bank->n_columns * COLUMN_OVERHEAD;
+}
+
+guint64 layout_weight(const HipoSchema *bank, guint64 rows, guint64 events)
+{
+    return rows > 0 ? rows * bank->row_width + overhead(bank, events) : 0;
+}
+
+guint64 layout_least_weight(gsize group)
+{
+    return group == 0 ? 1 : TABLE_GROUP_BYTES;
+}
+
+static guint64 rows_in(const Table *table, gsize slice)
+{
+    return table->slice_rows[slice + 1] - table->slice_rows[slice];
+}
+
+static void cut_table(Layout *layout, const Table *events)
+{
+    const Table *table = layout->rows;
+    g_autofree guint64 *weights = g_new0(guint64, table->n_slices + 1);
+    for (gsize i = 0; i < table->n_slices; i++)
+        weights[i + 1] =
+            weights[i] + layout_weight(table->bank, rows_in(table, i), rows_in(events, i));
+    cut_groups(layout, weights, layout_least_weight(0), layout_least_weight(1));
+}
+
+Layout *layout_of_table(const Table *table, const Table *events)
 {
     guint width = format_table_width(table->bank);
     Layout *layout = layout_new(table, 1, width);
     layout->banks[layout->n_banks++].table = table;
     g_autoptr(Names) names = names_of_bank(table->bank);
-    guint64 row_size = 0;
-    for (guint i = 0; i < width; i++) {
+    for (guint i = 0; i < width; i++)
         add_leaf(layout, names, format_table_column(i));
-        row_size += chunk_row_size(layout->leaves[i].column);
-    }
-    guint64 least = CLAMP(GROUP_BYTES / MAX(row_size, 1), 1, GROUP_ROWS);
-    cut_groups(layout, table->slice_rows, least, least);
+    if (events)
+        cut_table(layout, events);
+    else
+        cut_groups(layout, table->slice_rows, 1, 1);
     return layout;
 }
 
@@ -107,28 +134,24 @@ static void add_bank(Layout *layout, const Table *table, const char *name, const
         add_leaf(layout, names, (ColumnId){COLUMN_ROW});
 }
 
-/* A slice weighs what its columns and their offsets take in memory. */
+/* A slice weighs what its columns take in memory. Banks without any rows take none. */
 static void cut_events(Layout *layout)
 {
     gsize n_slices = layout->rows->n_slices;
     g_autofree guint64 *weights = g_new0(guint64, n_slices + 1);
-    for (guint i = 0; i < layout->n_banks; i++) {
-        const Table *table = layout->banks[i].table;
-        for (gsize slice = 0; slice <= n_slices; slice++)
-            weights[slice] += table->slice_rows[slice] * table->bank->row_width +
-                              layout->rows->slice_rows[slice] * sizeof(guint32);
+    for (gsize slice = 0; slice < n_slices; slice++) {
+        guint64 events = rows_in(layout->rows, slice);
+        weights[slice + 1] = weights[slice];
+        for (guint i = 0; events > 0 && i < layout->n_banks; i++) {
+            const Table *table = layout->banks[i].table;
+            if (table->rows > 0)
+                weights[slice + 1] +=
+                    rows_in(table, slice) * table->bank->row_width + overhead(table->bank, events);
+        }
     }
-    guint64 most_groups = CLAMP(EVENTS_MAX_CHUNKS / MAX(layout->n_leaves, 1), 1, EVENTS_MAX_GROUPS);
-    guint64 least =
-        CLAMP((guint64)layout->n_leaves * EVENTS_CHUNK_BYTES, EVENTS_GROUP_BYTES, GROUP_BYTES);
-    cut_groups(layout, weights, EVENTS_FIRST_BYTES, MAX(least, weights[n_slices] / most_groups));
-
-    /* Awkward takes no file without a group, so one without events has one without pages. */
-    if (layout->n_groups == 0) {
-        g_free(layout->group_slices);
-        GArray *bounds = g_array_new(FALSE, TRUE, sizeof(guint64));
-        set_groups(layout, g_array_set_size(bounds, 2));
-    }
+    guint64 most_groups = MAX(EVENTS_MAX_CHUNKS / layout->n_leaves, 1);
+    cut_groups(layout, weights, EVENTS_FIRST_BYTES,
+               MAX(EVENTS_GROUP_BYTES, weights[n_slices] / most_groups));
 }
 
 Layout *layout_of_events(const GPtrArray *tables, const Census *census)
@@ -156,18 +179,17 @@ gsize layout_memory(const Layout *layout)
 {
     return sizeof *layout + layout->names_size + layout->n_banks * sizeof(LayoutBank) +
            layout->n_leaves * sizeof(Leaf) +
-           (layout->n_chunks + 2 * layout->n_groups) * sizeof(guint64);
+           (layout->n_runs + 2 * layout->n_groups) * sizeof(guint64);
 }
 
-gboolean layout_place(Layout *layout, GError **error)
+static gboolean place_run(Layout *layout, gsize run, GError **error)
 {
-    layout->footer_groups = g_new(guint64, layout->n_groups + 1);
-    layout->positions = g_new(guint64, layout->n_chunks + 1);
-    layout->positions[0] = PARQUET_MAGIC_SIZE;
-    for (gsize i = 0; i < layout->n_chunks; i++) {
-        Chunk chunk = layout_chunk(layout, i);
+    const LayoutBank *bank = &layout->banks[run % layout->n_banks];
+    layout->positions[run + 1] = layout->positions[run];
+    for (guint i = 0; i < bank->n_leaves; i++) {
+        Chunk chunk = layout_chunk(layout, run / layout->n_banks, &bank->leaves[i]);
         guint64 size = chunk_size(&chunk);
-        layout->positions[i + 1] = layout->positions[i] + size;
+        layout->positions[run + 1] += size;
         if (chunk.filled && MAX(size, chunk_levels(&chunk)) > G_MAXINT32) {
             g_set_error(error, HIPO_ERROR, HIPO_ERROR_UNSUPPORTED,
                         "a page of %s would be larger than Parquet allows: select fewer events",
@@ -178,15 +200,25 @@ gboolean layout_place(Layout *layout, GError **error)
     return TRUE;
 }
 
+gboolean layout_place(Layout *layout, GError **error)
+{
+    layout->footer_groups = g_new(guint64, layout->n_groups + 1);
+    layout->positions = g_new(guint64, layout->n_runs + 1);
+    layout->positions[0] = PARQUET_MAGIC_SIZE;
+    for (gsize run = 0; run < layout->n_runs; run++)
+        if (!place_run(layout, run, error))
+            return FALSE;
+    return TRUE;
+}
+
 guint64 layout_first_row(const Layout *layout, gsize group)
 {
     return layout->rows->slice_rows[layout->group_slices[group]];
 }
 
-Chunk layout_chunk(const Layout *layout, gsize chunk)
+Chunk layout_chunk(const Layout *layout, gsize group, const Leaf *leaf)
 {
-    const Leaf *leaf = &layout->leaves[chunk % layout->n_leaves];
-    const guint64 *slices = &layout->group_slices[chunk / layout->n_leaves];
+    const guint64 *slices = &layout->group_slices[group];
     const guint64 *rows = leaf->bank->table->slice_rows;
     return (Chunk){.table = leaf->bank->table,
                    .id = leaf->id,

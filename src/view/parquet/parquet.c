@@ -40,18 +40,22 @@ static const Layout *complete(Dataset *dataset, gconstpointer key, Layout *begun
     if (layout->footer_size <= G_MAXINT32)
         return dataset_remember(dataset, key, g_steal_pointer(&layout), memory,
                                 (GDestroyNotify)layout_free);
-    g_set_error(error, HIPO_ERROR, HIPO_ERROR_UNSUPPORTED,
-                "the footer would be larger than Parquet allows: select fewer events");
+    g_set_error(
+        error, HIPO_ERROR, HIPO_ERROR_UNSUPPORTED,
+        "the footer would be larger than Parquet allows: select fewer events, or read @parts");
     return NULL;
 }
 
 static const Layout *lay_out_table(const ViewSpec *spec, Cancel *cancel, GError **error)
 {
     const Table *table = format_table(spec, cancel, error);
-    if (!table)
+    const Table *events =
+        table ? table_count(spec->dataset, hipo_events_schema(), NULL, cancel, error) : NULL;
+    if (!events)
         return NULL;
     const Layout *layout = dataset_recall(spec->dataset, table);
-    if (!layout && !(layout = complete(spec->dataset, table, layout_of_table(table), error)))
+    if (!layout &&
+        !(layout = complete(spec->dataset, table, layout_of_table(table, events), error)))
         g_prefix_error(error, "%s: ", table->bank->name);
     return layout;
 }
@@ -78,16 +82,31 @@ static gboolean parquet_size(const ViewSpec *spec, guint64 *size, Cancel *cancel
 {
     const Layout *layout = lay_out(spec, cancel, error);
     if (layout)
-        *size = layout->positions[layout->n_chunks] + layout->footer_size;
+        *size = layout->positions[layout->n_runs] + layout->footer_size;
     return layout != NULL;
 }
 
+static gboolean is_stored_by_column(Dataset *dataset)
+{
+    const DatasetSummary *summary = dataset_summary(dataset, NULL, NULL);
+    for (guint i = 0; summary && i < summary->files->len; i++) {
+        const HipoOutline *outline = g_array_index(summary->files, DatasetFile, i).outline;
+        if (outline && outline->layout != HIPO_LAYOUT_PER_COLUMN)
+            return FALSE;
+    }
+    return TRUE;
+}
+
+/* The columns share a reader, so that one inflation of a record serves all of a query. Where each
+ * is stored apart, those of a table have their own: one that the kernel's readahead touches in
+ * passing is then not read to the end. */
 static gpointer parquet_open(const ViewSpec *spec, Cancel *cancel, GError **error)
 {
     const Layout *layout = lay_out(spec, cancel, error);
     if (!layout)
         return NULL;
-    guint n_readers = shows_events(spec) ? 1 : layout->n_leaves;
+    guint n_readers =
+        !shows_events(spec) && is_stored_by_column(spec->dataset) ? layout->n_leaves : 1;
     Parquet *parquet = g_new(Parquet, 1);
     *parquet = (Parquet){spec, layout, n_readers, .readers = g_new0(Reader *, n_readers)};
     g_mutex_init(&parquet->lock);
@@ -104,28 +123,48 @@ static void parquet_free(gpointer state)
     g_free(parquet);
 }
 
-/* The columns of events share a reader, so that one inflation of a record serves all of a query.
- * Those of a table have their own, so that one which is touched in passing is not read ahead. */
-static Reader *reader_of(Parquet *parquet, gsize chunk)
+static Reader *reader_of(Parquet *parquet, const Leaf *leaf)
 {
     const ViewSpec *spec = parquet->spec;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&parquet->lock);
-    Reader **reader = &parquet->readers[chunk % parquet->n_readers];
+    Reader **reader = &parquet->readers[(leaf - parquet->layout->leaves) % parquet->n_readers];
     if (!*reader)
         *reader = reader_new(spec->dataset, spec->user,
-                             shows_events(spec) ? READER_GROWING : READER_FIXED);
+                             parquet->n_readers == 1 ? READER_GROWING : READER_FIXED);
     return *reader;
 }
 
-static gboolean read_chunks(Parquet *parquet, Range range, Cancel *cancel, GError **error)
+/* A chunk, and what a read takes of it. */
+typedef struct {
+    Chunk chunk;
+    Reader *reader;
+    Range range;
+} ChunkRead;
+
+/* All the columns join before one is read. passing is the reader to use in place of the file's
+ * own, or NULL. */
+static gboolean read_chunks(Parquet *parquet, Reader *passing, Range range, Cancel *cancel,
+                            GError **error)
 {
     const Layout *layout = parquet->layout;
     const guint64 *positions = layout->positions;
-    gsize index = search_part(positions, layout->n_chunks, positions[0] + range.position);
-    for (range.position -= positions[index] - positions[0]; range.length > 0; index++) {
-        Chunk chunk = layout_chunk(layout, index);
-        Range part = range_take(&range, positions[index + 1] - positions[index]);
-        if (!chunk_read(&chunk, reader_of(parquet, index), part, cancel, error))
+    g_autoptr(GArray) reads = g_array_new(FALSE, FALSE, sizeof(ChunkRead));
+    gsize run = search_part(positions, layout->n_runs, positions[0] + range.position);
+    for (range.position -= positions[run] - positions[0]; range.length > 0; run++) {
+        const LayoutBank *bank = &layout->banks[run % layout->n_banks];
+        for (guint i = 0; range.length > 0 && i < bank->n_leaves; i++) {
+            ChunkRead read = {layout_chunk(layout, run / layout->n_banks, &bank->leaves[i])};
+            read.range = range_take(&range, chunk_size(&read.chunk));
+            if (read.range.length == 0)
+                continue;
+            read.reader = passing ? passing : reader_of(parquet, &bank->leaves[i]);
+            reader_column(read.reader, bank->table, read.chunk.id);
+            g_array_append_val(reads, read);
+        }
+    }
+    for (guint i = 0; i < reads->len; i++) {
+        const ChunkRead *read = &g_array_index(reads, ChunkRead, i);
+        if (!chunk_read(&read->chunk, read->reader, read->range, cancel, error))
             return FALSE;
     }
     return TRUE;
@@ -134,14 +173,20 @@ static gboolean read_chunks(Parquet *parquet, Range range, Cancel *cancel, GErro
 static gboolean parquet_read(gpointer state, guint64 position, gsize length, guint8 *bytes,
                              Cancel *cancel, GError **error)
 {
-    const Layout *layout = ((Parquet *)state)->layout;
+    Parquet *parquet = state;
+    const Layout *layout = parquet->layout;
     Range range = {position, length};
     range.bytes = bytes;
     range_put(&range, PARQUET_MAGIC, PARQUET_MAGIC_SIZE);
-    Range chunks = range_take(&range, layout->positions[layout->n_chunks] - PARQUET_MAGIC_SIZE);
-    if (range.length > 0)
-        footer_read(layout, range);
-    return read_chunks(state, chunks, cancel, error);
+    Range chunks = range_take(&range, layout->positions[layout->n_runs] - PARQUET_MAGIC_SIZE);
+    if (range.length == 0)
+        return read_chunks(parquet, NULL, chunks, cancel, error);
+
+    /* Readers guess where the footer begins. The columns before it are no part of their query. */
+    footer_read(layout, range);
+    g_autoptr(Reader) passing =
+        reader_new(parquet->spec->dataset, parquet->spec->user, READER_GROWING);
+    return read_chunks(parquet, passing, chunks, cancel, error);
 }
 
 const Format parquet_format = {

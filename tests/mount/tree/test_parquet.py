@@ -4,6 +4,7 @@ import os
 import random
 from concurrent.futures import ThreadPoolExecutor
 
+import awkward as ak
 import duckdb
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from support.content import Bank, Column, Event, File, Record, Schema
 from support.model import Model, assert_same
 
 KEYS = ["_entry", "_row"]
-GROUP_ROWS = 1 << 20
+GROUP_BYTES = 12 << 20
 
 READERS = {
     "pyarrow": pq.read_table,
@@ -79,7 +80,7 @@ def small(module_mount, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def long_file(tmp_path_factory):
-    """Three row groups of several pages. Records without the bank lie at each end and between."""
+    """Four row groups, of several pages. Records without the bank lie at each end and between."""
     gap = Record([Event()] * 3)
     first = random_record(1, [LONG], [30_011, 0, 70_001], repeat=11)
     second = random_record(2, [LONG], [45_007, 9], repeat=25, compression=7)
@@ -109,18 +110,26 @@ def test_a_selection_has_its_own_table(small, read):
         assert_table(read(path), columns_of(part, ARRAYS.name))
 
 
+@pytest.mark.parametrize("path", ["T_empty", "@0-0/T_arrays", "@where,T_scalars,b.gt.200/_events"])
+def test_awkward_reads_a_table_without_rows(small, path):
+    path = small[0] / path / "table.parquet"
+    array = ak.from_parquet(path)
+    assert (len(array), array.fields) == (0, pq.read_schema(path).names)
+
+
 @each_reader
 def test_readers_get_many_row_groups_and_pages(long, read):
     path, expected = long
     assert_table(read(path), expected)
 
 
-def test_row_groups_are_large_and_hold_whole_events(long):
+def test_row_groups_after_the_first_are_large_and_hold_whole_events(long):
     path, expected = long
     metadata = pq.read_metadata(path)
     rows = [metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)]
-    assert len(rows) == 3
-    assert all(GROUP_ROWS <= count < 1.1 * GROUP_ROWS for count in rows[:-1])
+    assert len(rows) == 4
+    assert rows[0] == 30_011 + 70_001
+    assert GROUP_BYTES <= rows[1] * (1 + 2 + 4 + 3 * 2) < 1.2 * GROUP_BYTES
     assert not expected["_row"][np.cumsum(rows[:-1])].any()
 
 
@@ -198,7 +207,7 @@ def test_wide_rows_make_shorter_groups_also_beyond_4_gib(mount, tmp_path):
     parquet = pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 16)
     groups = [parquet.metadata.row_group(i) for i in range(parquet.num_row_groups)]
     assert sum(group.num_rows for group in groups) == 300_000
-    assert max(group.total_byte_size for group in groups) < 300 << 20
+    assert max(group.total_byte_size for group in groups) < 70 << 20
     assert groups[-1].column(0).data_page_offset > 1 << 32
     batch = next(parquet.iter_batches(100, [len(groups) - 1]))
     assert batch["_entry"].to_pylist() == [300 - groups[-1].num_rows // 1000] * 100
