@@ -1,18 +1,28 @@
-/* Chooses the banks of the events files, and counts their rows. */
+/* Counts the rows of all banks, for the events files. */
 #include "view/events.h"
 
 static const char tables_key;
 
-/* totals may be NULL where the banks are declared. */
-static GPtrArray *choose_banks(const Dataset *dataset, const BankTotal *totals)
+/* Most banks of a dictionary have no rows. Their tables share one list of zeros. */
+typedef struct {
+    GPtrArray *tables;
+    Table *empty; /* room for each bank */
+    guint64 *zeros;
+} Tables;
+
+static void tables_free(Tables *all)
 {
-    const HipoDictionary *dictionary = dataset_dictionary(dataset);
-    GPtrArray *banks = g_ptr_array_new();
-    for (guint i = 0; i < hipo_dictionary_count(dictionary); i++)
-        if (!totals || totals[i].rows > 0)
-            g_ptr_array_add(banks, (gpointer)hipo_dictionary_at(dictionary, i));
-    g_ptr_array_add(banks, (gpointer)hipo_events_schema());
-    return banks;
+    g_ptr_array_unref(all->tables);
+    g_free(all->empty);
+    g_free(all->zeros);
+    g_free(all);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tables, tables_free)
+
+/* totals is NULL where the banks are declared, as those are few. */
+static gboolean needs_count(const BankTotal *totals, guint bank)
+{
+    return !totals || totals[bank].rows > 0;
 }
 
 gboolean events_are_counted(const ViewSpec *spec)
@@ -23,38 +33,64 @@ gboolean events_are_counted(const ViewSpec *spec)
     g_autofree BankTotal *totals = NULL;
     if (!dataset_is_declared(dataset) && !(totals = table_known_totals(dataset)))
         return FALSE;
-    g_autoptr(GPtrArray) banks = choose_banks(dataset, totals);
-    for (guint i = 0; i < banks->len; i++)
-        if (!table_is_counted(dataset, banks->pdata[i]))
+    const HipoDictionary *banks = dataset_dictionary(dataset);
+    for (guint i = 0; i < hipo_dictionary_count(banks); i++)
+        if (needs_count(totals, i) && !table_is_counted(dataset, hipo_dictionary_at(banks, i)))
             return FALSE;
-    return TRUE;
+    return table_is_counted(dataset, hipo_events_schema());
+}
+
+/* Gives a table to each bank that has none yet. Returns the memory that all this takes. */
+static gsize add_empty_tables(Tables *all, const Table *events)
+{
+    const HipoDictionary *banks = dataset_dictionary(events->dataset);
+    all->empty = g_new(Table, all->tables->len);
+    all->zeros = g_new0(guint64, events->n_slices + 1);
+    for (guint i = 0; i < all->tables->len; i++) {
+        if (all->tables->pdata[i])
+            continue;
+        Table *table = all->tables->pdata[i] = &all->empty[i];
+        *table = *events;
+        table->bank = hipo_dictionary_at(banks, i);
+        table->rows = 0;
+        table->slice_rows = all->zeros;
+    }
+    return all->tables->len * (sizeof(Table) + sizeof(gpointer)) +
+           events->n_slices * sizeof(guint64);
 }
 
 const GPtrArray *events_tables(const ViewSpec *spec, Cancel *cancel, GError **error)
 {
     Dataset *dataset = spec->dataset;
-    const GPtrArray *known = dataset_recall(dataset, &tables_key);
+    const Tables *known = dataset_recall(dataset, &tables_key);
     if (known)
-        return known;
+        return known->tables;
 
     g_autoptr(Request) hint = dataset_request(dataset, spec->user);
     g_autofree BankTotal *totals = NULL;
     if (!dataset_is_declared(dataset) && !(totals = table_totals(dataset, hint, cancel, error)))
         return NULL;
-    g_autoptr(GPtrArray) banks = choose_banks(dataset, totals);
 
     /* A record at the edge of a range is then inflated for all banks at once. */
-    for (guint i = 0; i + 1 < banks->len; i++)
-        column_set_add(hint->declared, banks->pdata[i], PART_OFFSETS);
-    g_autoptr(GPtrArray) tables = g_ptr_array_sized_new(banks->len);
-    for (guint i = 0; i < banks->len; i++) {
-        const Table *table = table_count(dataset, banks->pdata[i], hint, cancel, error);
-        if (!table)
+    const HipoDictionary *banks = dataset_dictionary(dataset);
+    guint n_banks = hipo_dictionary_count(banks);
+    for (guint i = 0; i < n_banks; i++)
+        if (needs_count(totals, i))
+            column_set_add(hint->declared, hipo_dictionary_at(banks, i), PART_OFFSETS);
+
+    g_autoptr(Tables) all = g_new0(Tables, 1);
+    all->tables = g_ptr_array_new();
+    g_ptr_array_set_size(all->tables, (gint)n_banks + 1);
+    for (guint i = 0; i <= n_banks; i++) {
+        const HipoSchema *bank = i < n_banks ? hipo_dictionary_at(banks, i) : hipo_events_schema();
+        if ((i == n_banks || needs_count(totals, i)) &&
+            !(all->tables->pdata[i] = (gpointer)table_count(dataset, bank, hint, cancel, error)))
             return NULL;
-        g_ptr_array_add(tables, (gpointer)table);
     }
-    return dataset_remember(dataset, &tables_key, g_ptr_array_ref(tables),
-                            tables->len * sizeof(gpointer), (GDestroyNotify)g_ptr_array_unref);
+    gsize size = add_empty_tables(all, all->tables->pdata[n_banks]);
+    known = dataset_remember(dataset, &tables_key, g_steal_pointer(&all), size,
+                             (GDestroyNotify)tables_free);
+    return known->tables;
 }
 
 const Census *events_census(const ViewSpec *spec, Cancel *cancel, GError **error)

@@ -1,11 +1,11 @@
-/* What the events files share: which banks they hold. */
+/* What the events files share: the rows of all banks. */
 #pragma once
 
 #include "engine/dataset/census.h"
 #include "view/view.h"
 
-/* A Table for each bank that has rows, or under @only for each bank, in the order of the
- * dictionary; and last that of _events. Makes a pass if need be. The dataset owns the result. */
+/* A Table for each bank of the dictionary, with rows or without, and last that of _events. Makes a
+ * pass if need be. The dataset owns the result. */
 const GPtrArray *events_tables(const ViewSpec *spec, Cancel *cancel, GError **error);
 
 /* Whether that would succeed without reading anything. */

@@ -41,12 +41,10 @@ class Model:
         files: Sequence[File],
         runs: Sequence[Run],
         narrowed: list[Schema] | None = None,
-        is_declared: bool = False,
     ) -> None:
         self.files = files
         self.runs = runs
         self._narrowed = narrowed
-        self._is_declared = is_declared
         self._banks: dict[bytes, list[list[Bank | None]]] = {}
 
     @classmethod
@@ -83,7 +81,7 @@ class Model:
     @property
     def event_schemas(self) -> list[Schema]:
         """The banks of the events files."""
-        return self.schemas if self._is_declared else self.filled().schemas
+        return self.schemas
 
     def only(self, chosen: Mapping[Text, Sequence[Text] | None]) -> "Model":
         schemas = []
@@ -92,11 +90,11 @@ class Model:
                 names = chosen[schema.name]
                 columns = tuple(c for c in schema.columns if names is None or c.name in names)
                 schemas.append(replace(schema, columns=columns))
-        return Model(self.files, self.runs, schemas, True)
+        return Model(self.files, self.runs, schemas)
 
     def filled(self) -> "Model":
         schemas = [schema for schema in self.schemas if self.rows(schema.name)]
-        return Model(self.files, self.runs, schemas, self._is_declared)
+        return Model(self.files, self.runs, schemas)
 
     def tagged(self, tag: int) -> "Model":
         return self._with_runs([run for run in self.runs if run.tag == tag])
@@ -167,7 +165,7 @@ class Model:
                 yield f"{directory}/{os.fsdecode(label)}", self.column(schema.name, label)
 
     def _with_runs(self, runs: Sequence[Run]) -> "Model":
-        return Model(self.files, runs, self._narrowed, self._is_declared)
+        return Model(self.files, runs, self._narrowed)
 
     def _banks_named(self, name: Text) -> list[list[Bank | None]]:
         key = raw(name)

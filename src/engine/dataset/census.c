@@ -20,10 +20,15 @@ static const Table *table_at(const Taker *taker, guint index)
     return taker->tables->pdata[index];
 }
 
+/* Only such a table needs numbers of its own. The others have their slice_rows. */
+static gboolean is_bank_with_rows(const Table *table)
+{
+    return table->bank->id != HIPO_ID_EVENTS && table->rows > 0;
+}
+
 static guint64 *filled_of(const Taker *taker, guint index)
 {
-    return (guint64 *)&taker->census->filled[taker->tables->len] +
-           index * (taker->list->n_slices + 1);
+    return (guint64 *)taker->census->filled[index];
 }
 
 static gboolean is_whole(const SliceList *list, gsize slice)
@@ -39,6 +44,8 @@ static gboolean note_record(gpointer data, gsize slice, const Block *block,
     taker->census->hidden.repeats += hidden->repeats;
     taker->census->hidden.unlisted += hidden->unlisted;
     for (guint i = 0; is_whole(taker->list, slice) && i + 1 < taker->tables->len; i++) {
+        if (!is_bank_with_rows(table_at(taker, i)))
+            continue;
         const HipoSchema *own =
             dictionary_translate(taker->dataset->dictionary, table_at(taker, i)->bank,
                                  slices_file(taker->list, slice)->dictionary);
@@ -74,7 +81,8 @@ static gboolean count_parts(const Taker *taker, uid_t user, Cancel *cancel, GErr
         offsets[i] = reader_column(reader, table_at(taker, i), (ColumnId){COLUMN_OFFSETS});
     for (gsize slice = 0; slice < taker->list->n_slices; slice++)
         for (guint i = 0; !is_whole(taker->list, slice) && i < n_banks; i++)
-            if (!count_filled(offsets[i], taker->list, slice, &filled_of(taker, i)[slice + 1],
+            if (is_bank_with_rows(table_at(taker, i)) &&
+                !count_filled(offsets[i], taker->list, slice, &filled_of(taker, i)[slice + 1],
                               cancel, error))
                 return FALSE;
     return TRUE;
@@ -108,24 +116,29 @@ const Census *census_take(const GPtrArray *tables, const Request *hint, uid_t us
     if (known)
         return known;
 
-    gsize size = sizeof(Census) + tables->len * sizeof(guint64 *) +
-                 (tables->len - 1) * (events->n_slices + 1) * sizeof(guint64);
+    gsize size = sizeof(Census) + tables->len * sizeof(guint64 *);
+    for (guint i = 0; i < tables->len; i++)
+        size += is_bank_with_rows(tables->pdata[i]) ? (events->n_slices + 1) * sizeof(guint64) : 0;
     if (!metadata_can_afford(dataset->tools->metadata, size, error)) {
         g_prefix_error(error, "%s: ", dataset->location);
         return NULL;
     }
     g_autofree Census *census = g_malloc0(size);
+    guint64 *room = (guint64 *)&census->filled[tables->len];
+    for (guint i = 0; i < tables->len; i++) {
+        const Table *table = tables->pdata[i];
+        census->filled[i] = is_bank_with_rows(table) ? room : table->slice_rows;
+        room += is_bank_with_rows(table) ? events->n_slices + 1 : 0;
+    }
     Taker taker = {tables, dataset, dataset_slices(dataset, NULL, NULL, NULL), census};
     if (!count_all(&taker, hint, user, cancel, error))
         return NULL;
 
-    for (guint i = 0; i + 1 < tables->len; i++) {
+    for (guint i = 0; i < tables->len; i++) {
         guint64 *filled = filled_of(&taker, i);
-        for (gsize slice = 0; slice < events->n_slices; slice++)
-            filled[slice + 1] += filled[slice];
-        census->filled[i] = filled;
+        for (gsize s = 0; is_bank_with_rows(tables->pdata[i]) && s < events->n_slices; s++)
+            filled[s + 1] += filled[s];
     }
-    census->filled[tables->len - 1] = events->slice_rows;
     census->location = dataset->location;
     return dataset_remember(dataset, tables, g_steal_pointer(&census), size, g_free);
 }

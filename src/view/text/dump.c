@@ -41,11 +41,10 @@ static GArray *list_banks(const GPtrArray *tables, Reader *reader)
     g_autoptr(Names) names = names_of_dataset(dictionary, TRUE);
     GArray *banks = g_array_new(FALSE, FALSE, sizeof(Bank));
     g_array_set_clear_func(banks, bank_clear);
-    for (guint i = 0, next = 0; i < hipo_dictionary_count(dictionary); i++) {
-        const Table *table = tables->pdata[next];
-        if (table->bank != hipo_dictionary_at(dictionary, i))
+    for (guint i = 0; i < hipo_dictionary_count(dictionary); i++) {
+        const Table *table = tables->pdata[i];
+        if (table->rows == 0)
             continue;
-        next++;
         Bank bank = {table, escape_word(names_of_listed_bank(names, (int)i)),
                      names_of_bank(table->bank)};
         g_array_append_val(banks, bank);

@@ -111,7 +111,7 @@ def test_a_name_does_not_depend_on_which_banks_have_rows(mount, tmp_path):
     schemas = [Schema.of("A", 1, 1, "b_c/I"), Schema.of("A_b", 1, 2, "c/I")]
     file = File(schemas, [Record([Event([schemas[1].bank([7])])])])
     tree = open_tree(mount(write(tmp_path / "run.hipo", file)).path)
-    assert tree.keys(filter_name="A*") == ["A_b_c_2"]
+    assert tree.arrays(filter_name="A*").tolist() == [{"A_b_c": [], "A_b_c_2": [7]}]
 
 
 def test_clusters_end_with_records_and_small_records_are_joined(mount, tmp_path):
