@@ -182,6 +182,7 @@ static gboolean make_mount(Server *server, GError **error)
         .name = server->name,
         .flags = (const char *const *)flags,
         .shared = options->allow_other || options->allow_root,
+        .extra_reads = engine_extra_threads(&server->engine_options),
     };
     if (options->setuid)
         user_borrow_root();

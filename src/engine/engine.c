@@ -49,10 +49,13 @@ static void make_memory(Engine *engine)
 {
     const EngineOptions *options = &engine->options;
     engine->cache = cache_new(options->memory);
+    cache_charge(engine->cache,
+                 (gssize)(engine_extra_threads(options) * ENGINE_EXTRA_THREAD_BYTES));
     engine->metadata = (Metadata){.cache = engine->cache};
     if (options->cache)
         engine->disk = disk_new(options->cache_dir, options->cache_size,
-                                MIN(share_of(options->memory, SHARE_DISK_TABLES), MAX_DISK_TABLES));
+                                MIN(share_of(options->memory, SHARE_DISK_TABLES), MAX_DISK_TABLES),
+                                options->threads);
     engine->habits = habits_new(engine->disk);
     /* Salvage counts each record anyway, and would drop one that a wrong entry contradicts. */
     engine->restorer = (Restorer){engine->disk, engine->cache, &engine->counters,

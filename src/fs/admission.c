@@ -36,9 +36,15 @@ struct Admission {
     Queue queues[N_WORKS];
 };
 
-static Limits scale(const Limits *full, guint all_threads)
+static Limits scale(Work work, guint all_threads)
 {
-    guint threads = MAX(full->threads * all_threads / ADMISSION_MOST_THREADS, 2);
+    const Limits *full = &full_limits[work];
+    if (all_threads >= ADMISSION_USUAL_THREADS) {
+        guint extra = work == WORK_READS ? all_threads - ADMISSION_USUAL_THREADS : 0;
+        return (Limits){full->threads + extra, full->per_folder + extra, full->per_file + extra,
+                        full->turn_us};
+    }
+    guint threads = MAX(full->threads * all_threads / ADMISSION_USUAL_THREADS, 2);
     return (Limits){threads, MAX(full->per_folder * threads / full->threads, 2),
                     MAX(full->per_file * threads / full->threads, 1), full->turn_us};
 }
@@ -48,7 +54,7 @@ Admission *admission_new(guint threads)
     Admission *admission = g_new0(Admission, 1);
     for (Work work = 0; work < N_WORKS; work++)
         admission->queues[work] =
-            (Queue){.limits = scale(&full_limits[work], threads),
+            (Queue){.limits = scale(work, threads),
                     .files = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
                     .folders = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL)};
     return admission;

@@ -9,8 +9,9 @@
 
 #include <glib.h>
 
-/* The threads that it can use, and the fewest that it needs. */
-#define ADMISSION_MOST_THREADS 40
+/* The threads that it usually has, and the fewest that it needs. Any beyond the usual serve reads.
+ */
+#define ADMISSION_USUAL_THREADS 40
 #define ADMISSION_LEAST_THREADS 6
 
 typedef enum {

@@ -55,13 +55,13 @@ Fs *fs_new(void)
     return g_new0(Fs, 1);
 }
 
-Loop *fs_loop_new(void)
+Loop *fs_loop_new(guint extra_reads)
 {
     struct rlimit processes = {RLIM_INFINITY, RLIM_INFINITY};
     getrlimit(RLIMIT_NPROC, &processes);
     guint least = ADMISSION_LEAST_THREADS + SPARE_THREADS;
-    return loop_new(least,
-                    CLAMP(processes.rlim_cur / 4, least, ADMISSION_MOST_THREADS + SPARE_THREADS));
+    return loop_new(least, CLAMP(processes.rlim_cur / 4, least,
+                                 ADMISSION_USUAL_THREADS + extra_reads + SPARE_THREADS));
 }
 
 static void run_parked(Watch *watch, gpointer calls)

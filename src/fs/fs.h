@@ -15,7 +15,7 @@ const struct fuse_lowlevel_ops *fs_operations(void);
 
 /* The loop that a filesystem needs, within a quarter of the process limit if it can. Returns NULL
  * as loop_new() does. */
-Loop *fs_loop_new(void);
+Loop *fs_loop_new(guint extra_reads);
 
 /* Call this before the first request. root describes the source. With shared set, other users can
  * reach the mount, and the rights of each caller are checked at the source. */

@@ -123,7 +123,7 @@ Mount *mount_new(const MountOptions *options, GError **error)
     if (!inherited && !check_device(error))
         return NULL;
 
-    Loop *loop = fs_loop_new();
+    Loop *loop = fs_loop_new(options->extra_reads);
     if (!loop) {
         g_set_error(error, MOUNT_ERROR, 0,
                     "cannot start the threads that answer requests: %s; end other "

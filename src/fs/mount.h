@@ -20,6 +20,7 @@ typedef struct {
     const char *name;         /* for the mount table */
     const char *const *flags; /* further options for libfuse, one in each string */
     gboolean shared;          /* those flags let other users in */
+    guint extra_reads;        /* how many more than usual may run at once */
 } MountOptions;
 
 /* Mounts, read-only and owned by the real user and group. Callers wait until mount_serve(). While

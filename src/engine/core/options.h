@@ -1,7 +1,7 @@
 /* What the user has chosen for the engine. */
 #pragma once
 
-#include <glib.h>
+#include "engine/core/shares.h"
 
 #define ENGINE_MIN_MEMORY ((guint64)4 << 20)
 
@@ -19,3 +19,17 @@ typedef struct {
     guint64 cache_size;       /* 0 for the default */
     const char *shared_index; /* an absolute directory, or NULL */
 } EngineOptions;
+
+/* The fixed limits on reads and malloc arenas suit this many threads. */
+#define ENGINE_BASE_THREADS 8U
+
+/* Each further thread brings a read with its reply of 1 MiB, and a quarter of an arena, which may
+ * hold on to 4 MiB. */
+#define ENGINE_EXTRA_THREAD_BYTES ((gsize)2 << 20)
+
+/* How many such further threads there are, as far as memory= can afford them. */
+static inline guint engine_extra_threads(const EngineOptions *options)
+{
+    return (guint)MIN(MAX(options->threads, ENGINE_BASE_THREADS) - ENGINE_BASE_THREADS,
+                      share_of(options->memory, SHARE_REPLIES) / ENGINE_EXTRA_THREAD_BYTES);
+}

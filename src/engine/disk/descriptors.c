@@ -3,11 +3,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/lru.h"
 
-#define OPEN_FILES 8
+#define LEAST_OPEN_FILES 8
 
 /* A segment's use is noted on disk once in each such period. */
 #define TOUCH_PERIOD_US (10 * G_TIME_SPAN_SECOND)
@@ -21,6 +22,7 @@ typedef struct {
 struct DiskDescriptors {
     const char *root;
     DiskListings *listings;
+    guint most_open;
 
     GMutex lock; /* guards files; never held across I/O */
     Lru *files;  /* DiskFile -> a reference to an OpenFile */
@@ -50,11 +52,20 @@ static gboolean file_equal(gconstpointer a, gconstpointer b)
            x->kind == y->kind;
 }
 
-DiskDescriptors *disk_descriptors_new(const char *root, DiskListings *listings)
+/* Two for each thread, since a record's offsets and columns may lie in different segments. */
+static guint most_open_files(guint threads)
+{
+    struct rlimit limit = {RLIM_INFINITY};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return (guint)MAX(MIN(2 * (rlim_t)threads, limit.rlim_cur / 8), LEAST_OPEN_FILES);
+}
+
+DiskDescriptors *disk_descriptors_new(const char *root, DiskListings *listings, guint threads)
 {
     DiskDescriptors *descriptors = g_new0(DiskDescriptors, 1);
     descriptors->root = root;
     descriptors->listings = listings;
+    descriptors->most_open = most_open_files(threads);
     g_mutex_init(&descriptors->lock);
     descriptors->files = lru_new(file_hash, file_equal, NULL);
     return descriptors;
@@ -117,7 +128,7 @@ static OpenFile *open_anew(DiskDescriptors *descriptors, DiskSegment *segment)
     if (!lru_peek(descriptors->files, &file->file))
         lru_add(descriptors->files, &file->file, g_atomic_rc_box_acquire(file));
     g_mutex_unlock(&descriptors->lock);
-    close_down_to(descriptors, OPEN_FILES);
+    close_down_to(descriptors, descriptors->most_open);
     return file;
 }
 

@@ -1,13 +1,13 @@
-/* Access to listed segments through a few open files. A segment that turns out to be damaged is
- * removed, and one that cannot be read is dropped from its listing. */
+/* Access to listed segments through a cache of open files. A segment that turns out to be damaged
+ * is removed, and one that cannot be read is dropped from its listing. */
 #pragma once
 
 #include "engine/disk/listings.h"
 
 typedef struct DiskDescriptors DiskDescriptors;
 
-/* Borrows both. */
-DiskDescriptors *disk_descriptors_new(const char *root, DiskListings *listings);
+/* Borrows the root and the listings. */
+DiskDescriptors *disk_descriptors_new(const char *root, DiskListings *listings, guint threads);
 void disk_descriptors_free(DiskDescriptors *descriptors);
 
 gboolean disk_descriptors_read_header(DiskDescriptors *descriptors, DiskSegment *segment,

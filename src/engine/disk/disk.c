@@ -8,18 +8,20 @@ struct Disk {
     char *tmpdir;
     guint64 size_limit;
     gsize memory_limit;
+    guint threads;
 
     GMutex lock;        /* held while the areas are chosen, which looks at filesystems */
     gint has_areas;     /* atomic; they never change afterwards */
     DiskArea *areas[2]; /* by DiskKind */
 };
 
-static DiskArea *area_new(const char *root, guint64 size_limit, gsize memory_limit)
+static DiskArea *area_new(const Disk *disk, const char *root, guint64 size_limit,
+                          gsize memory_limit)
 {
     DiskArea *area = g_new0(DiskArea, 1);
     area->root = g_strdup(root);
     area->listings = disk_listings_new(area->root, memory_limit);
-    area->descriptors = disk_descriptors_new(area->root, area->listings);
+    area->descriptors = disk_descriptors_new(area->root, area->listings, disk->threads);
     area->space = disk_space_new(area->root, size_limit);
     return area;
 }
@@ -33,7 +35,7 @@ static void area_free(DiskArea *area)
     g_free(area);
 }
 
-Disk *disk_new(const char *directory, guint64 size_limit, gsize memory_limit)
+Disk *disk_new(const char *directory, guint64 size_limit, gsize memory_limit, guint threads)
 {
     Disk *disk = g_new0(Disk, 1);
     disk->root = disk_location_root(directory);
@@ -41,6 +43,7 @@ Disk *disk_new(const char *directory, guint64 size_limit, gsize memory_limit)
     disk->tmpdir = g_strdup(g_getenv("TMPDIR"));
     disk->size_limit = size_limit;
     disk->memory_limit = memory_limit;
+    disk->threads = threads;
     g_mutex_init(&disk->lock);
     return disk;
 }
@@ -61,15 +64,16 @@ void disk_free(Disk *disk)
 static void choose_areas(Disk *disk)
 {
     if (!disk->is_default || !disk_location_volume(disk->root).is_network) {
-        disk->areas[DISK_INDEX] = area_new(disk->root, disk->size_limit, disk->memory_limit);
+        disk->areas[DISK_INDEX] = area_new(disk, disk->root, disk->size_limit, disk->memory_limit);
         disk->areas[DISK_COLUMNS] = disk->areas[DISK_INDEX];
         return;
     }
     guint64 home_limit = disk->size_limit ? disk->size_limit : DISK_LEAST_DEFAULT;
-    disk->areas[DISK_INDEX] = area_new(disk->root, home_limit, disk->memory_limit / 4);
+    disk->areas[DISK_INDEX] = area_new(disk, disk->root, home_limit, disk->memory_limit / 4);
     g_autofree char *local = disk_location_local_root(disk->tmpdir);
     if (local)
-        disk->areas[DISK_COLUMNS] = area_new(local, disk->size_limit, disk->memory_limit / 4 * 3);
+        disk->areas[DISK_COLUMNS] =
+            area_new(disk, local, disk->size_limit, disk->memory_limit / 4 * 3);
 }
 
 DiskArea *disk_area(Disk *disk, DiskKind kind)

@@ -25,9 +25,9 @@ typedef struct {
 } DiskPart;
 
 /* directory is absolute, or NULL for the default. A size_limit of 0 is a tenth of the free space
- * and at least 2 GiB. Keeps about memory_limit bytes of segment tables at most. Touches no file
- * before the first use. */
-Disk *disk_new(const char *directory, guint64 size_limit, gsize memory_limit);
+ * and at least 2 GiB. memory_limit bounds the segment tables that it remembers, and it keeps enough
+ * files open for this many reading threads. It touches no file before the first use. */
+Disk *disk_new(const char *directory, guint64 size_limit, gsize memory_limit, guint threads);
 void disk_free(Disk *disk);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Disk, disk_free)
 

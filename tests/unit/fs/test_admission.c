@@ -20,7 +20,7 @@ typedef struct {
 static int setup(void **state)
 {
     Rig *rig = *state = g_new0(Rig, 1);
-    rig->admission = admission_new(ADMISSION_MOST_THREADS);
+    rig->admission = admission_new(ADMISSION_USUAL_THREADS);
     return 0;
 }
 
@@ -51,7 +51,8 @@ static guint enter_crowd(Rig *rig, Work work, guint64 files, guint64 folders)
 static void work_never_takes_more_threads_than_there_are(void **state)
 {
     Rig *rig = *state;
-    for (guint threads = ADMISSION_LEAST_THREADS; threads <= ADMISSION_MOST_THREADS; threads++) {
+    for (guint threads = ADMISSION_LEAST_THREADS; threads <= 2 * ADMISSION_USUAL_THREADS;
+         threads++) {
         admission_free(rig->admission);
         *rig = (Rig){.admission = admission_new(threads)};
         guint running = 0;
@@ -59,6 +60,16 @@ static void work_never_takes_more_threads_than_there_are(void **state)
             running += enter_crowd(rig, work, CROWD, CROWD);
         assert_in_range(running, ADMISSION_LEAST_THREADS, threads);
     }
+}
+
+static void further_threads_serve_the_reads_of_one_file(void **state)
+{
+    Rig *rig = *state;
+    guint usual = enter_crowd(rig, WORK_READS, 1, 1);
+    admission_free(rig->admission);
+    *rig = (Rig){.admission = admission_new(ADMISSION_USUAL_THREADS + 20)};
+    assert_int_equal(enter_crowd(rig, WORK_READS, 1, 1), usual + 20);
+    assert_true(enter(rig, WORK_READS, 1, 1, 0)->is_running);
 }
 
 static void a_crowd_on_one_file_leaves_threads_for_others(void **state)
@@ -114,6 +125,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(work_never_takes_more_threads_than_there_are),
+        TEST(further_threads_serve_the_reads_of_one_file),
         TEST(a_crowd_on_one_file_leaves_threads_for_others),
         TEST(a_crowd_in_one_folder_leaves_threads_for_others),
         TEST(parked_calls_start_in_order),

@@ -82,7 +82,7 @@ int rig_teardown(void **state)
 
 Disk *rig_disk(const char *directory)
 {
-    return disk_new(directory, 1024 * MIB, MIB);
+    return disk_new(directory, 1024 * MIB, MIB, 1);
 }
 
 Digest rig_version(guint number)

@@ -117,7 +117,7 @@ static void many_small_flushes_leave_few_files(void **state)
 static void many_versions_need_few_descriptors_and_no_memory(void **state)
 {
     guint before = rig_count_files("/proc/self/fdinfo");
-    g_autoptr(Disk) disk = disk_new(*state, 1024 * MIB, 0);
+    g_autoptr(Disk) disk = disk_new(*state, 1024 * MIB, 0, 1);
     for (guint version = 0; version < 100; version++)
         rig_write(disk, rig_columns(version, 2, 0x3, 50));
     for (guint version = 0; version < 100; version++)

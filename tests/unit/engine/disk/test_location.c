@@ -72,7 +72,7 @@ static void assert_default_limit(const char *directory, guint64 size, guint64 ta
                                  guint64 capacity)
 {
     rig_pretend((RigMachine){.size = size * GIB, .taken = taken * GIB});
-    g_autoptr(Disk) disk = disk_new(directory, 0, MIB);
+    g_autoptr(Disk) disk = disk_new(directory, 0, MIB, 1);
     assert_int_equal(disk_limit(disk), limit * GIB);
     assert_int_equal(disk_capacity(disk), capacity * GIB);
 }

@@ -35,7 +35,7 @@ static void the_longest_unused_columns_go_first(void **state)
     write_aged(*state, third(1, DISK_COLUMNS), 3 * HOUR);
     write_aged(*state, third(2, DISK_COLUMNS), 2 * HOUR);
     write_aged(*state, third(3, DISK_INDEX), 5 * HOUR);
-    g_autoptr(Disk) disk = disk_new(*state, LIMIT, MIB);
+    g_autoptr(Disk) disk = disk_new(*state, LIMIT, MIB, 1);
     assert_int_equal(rig_read(disk, third(1, DISK_COLUMNS)), 10);
     rig_write(disk, third(4, DISK_COLUMNS));
 
@@ -52,7 +52,7 @@ static void only_an_index_displaces_an_index(void **state)
 {
     for (guint version = 1; version <= 3; version++)
         write_aged(*state, third(version, DISK_INDEX), (int)(9 - version) * HOUR);
-    g_autoptr(Disk) disk = disk_new(*state, LIMIT, MIB);
+    g_autoptr(Disk) disk = disk_new(*state, LIMIT, MIB, 1);
     rig_write(disk, third(4, DISK_COLUMNS));
     assert_in_range(rig_read(disk, third(4, DISK_COLUMNS)), 1, 9);
     assert_int_equal(rig_count_files(*state), 4);
@@ -67,7 +67,7 @@ static void columns_that_are_offered_again_count_as_used(void **state)
 {
     for (guint version = 1; version <= 3; version++)
         write_aged(*state, third(version, DISK_COLUMNS), (int)(9 - version) * HOUR);
-    g_autoptr(Disk) disk = disk_new(*state, LIMIT, MIB);
+    g_autoptr(Disk) disk = disk_new(*state, LIMIT, MIB, 1);
     assert_int_equal(rig_write(disk, third(1, DISK_COLUMNS)), 0);
     rig_write(disk, third(4, DISK_COLUMNS));
 
@@ -78,7 +78,7 @@ static void columns_that_are_offered_again_count_as_used(void **state)
 
 static void a_flush_larger_than_the_limit_keeps_what_fits(void **state)
 {
-    g_autoptr(Disk) disk = disk_new(*state, LIMIT, MIB);
+    g_autoptr(Disk) disk = disk_new(*state, LIMIT, MIB, 1);
     Batch batch = rig_columns(1, 40, 0x1, 100 * KIB);
     rig_write(disk, batch);
     assert_in_range(rig_read(disk, batch), 9, 10);
@@ -87,7 +87,7 @@ static void a_flush_larger_than_the_limit_keeps_what_fits(void **state)
 
 static void an_entry_that_can_never_fit_evicts_nothing(void **state)
 {
-    g_autoptr(Disk) disk = disk_new(*state, LIMIT, MIB);
+    g_autoptr(Disk) disk = disk_new(*state, LIMIT, MIB, 1);
     rig_write(disk, third(1, DISK_COLUMNS));
     assert_int_equal(rig_write(disk, rig_columns(2, 1, 0x1, LIMIT)), 0);
     assert_int_equal(rig_count_files(*state), 1);
@@ -97,15 +97,15 @@ static void a_lowered_limit_holds_after_the_next_write(void **state)
 {
     for (guint version = 1; version <= 8; version++)
         write_aged(*state, third(version, DISK_INDEX), HOUR);
-    g_autoptr(Disk) disk = disk_new(*state, LIMIT, MIB);
+    g_autoptr(Disk) disk = disk_new(*state, LIMIT, MIB, 1);
     rig_write(disk, rig_columns(9, 1, 0x1, 10));
     assert_in_range(rig_bytes(*state), LIMIT / 2, LIMIT);
 }
 
 static void daemons_that_take_turns_hold_the_limit_together(void **state)
 {
-    g_autoptr(Disk) one = disk_new(*state, LIMIT, MIB);
-    g_autoptr(Disk) other = disk_new(*state, LIMIT, MIB);
+    g_autoptr(Disk) one = disk_new(*state, LIMIT, MIB, 1);
+    g_autoptr(Disk) other = disk_new(*state, LIMIT, MIB, 1);
     for (guint version = 0; version < 100; version++) {
         rig_write(version % 2 ? one : other, rig_columns(version, 3, 0x1, 10 * KIB));
         assert_true(rig_bytes(*state) <= LIMIT + LIMIT / 16);
@@ -122,12 +122,12 @@ static void temporaries_count_until_they_are_abandoned(void **state)
     rig_add(writer, rig_columns(1, 3, 0x1, 500 * KIB));
     g_autofree char *temporary = rig_only_file(*state, 1);
 
-    g_autoptr(Disk) soon = disk_new(*state, LIMIT, MIB);
+    g_autoptr(Disk) soon = disk_new(*state, LIMIT, MIB, 1);
     assert_int_equal(rig_write(soon, third(2, DISK_COLUMNS)), 0);
     assert_true(g_file_test(temporary, G_FILE_TEST_EXISTS));
 
     rig_age(temporary, HOUR);
-    g_autoptr(Disk) later = disk_new(*state, LIMIT, MIB);
+    g_autoptr(Disk) later = disk_new(*state, LIMIT, MIB, 1);
     assert_true(rig_write(later, third(2, DISK_COLUMNS)) > 0);
     assert_false(g_file_test(temporary, G_FILE_TEST_EXISTS));
     assert_true(disk_writer_finish(writer, &(guint64){0}, NULL));
@@ -145,7 +145,7 @@ static void files_that_are_not_its_own_stay(void **state)
     g_ptr_array_add(planted, plant(beside, own_name, "hipofs\0\1", 8));
     g_ptr_array_add(planted, plant(version, "copy.columns", "hipofs\0\1", 8));
 
-    g_autoptr(Disk) disk = disk_new(*state, LIMIT, MIB);
+    g_autoptr(Disk) disk = disk_new(*state, LIMIT, MIB, 1);
     for (guint number = 1; number < 12; number++)
         rig_write(disk, third(number, DISK_COLUMNS));
     assert_int_equal(rig_read(disk, third(1, DISK_COLUMNS)), 0);
@@ -177,8 +177,8 @@ static gpointer work(gpointer data)
 
 static void threads_and_daemons_write_merge_and_evict_at_once(void **state)
 {
-    g_autoptr(Disk) one = disk_new(*state, LIMIT, 4 * KIB);
-    g_autoptr(Disk) other = disk_new(*state, LIMIT, MIB);
+    g_autoptr(Disk) one = disk_new(*state, LIMIT, 4 * KIB, 1);
+    g_autoptr(Disk) other = disk_new(*state, LIMIT, MIB, 1);
     Worker workers[4];
     GThread *threads[G_N_ELEMENTS(workers)];
     for (guint i = 0; i < G_N_ELEMENTS(workers); i++) {
