@@ -51,6 +51,8 @@ class Sample:
     """What one run measured. Times are in seconds and sizes in bytes."""
 
     seconds: float = 0
+    # Until the first result, where a job tells.
+    first_seconds: float = 0
     # A digest of the values that were read, if any were.
     values: str | None = None
     reader_cpu: float = 0
@@ -216,9 +218,11 @@ def sum_table(place: Place) -> Sample:
     return sample
 
 
-def _oxihipo_arrays(chain: Any, selection: Selection) -> list[Any]:
+def oxihipo_arrays(
+    chain: Any, selection: Selection, first: int | None = None, end: int | None = None
+) -> list[Any]:
     """The native call behind Chain.numpy(), which also takes several columns."""
-    banks = chain._reader().read_columns(list(selection.items()), None, None, 0)
+    banks = chain._reader().read_columns(list(selection.items()), first, end, 0)
     found = {(bank, name): values for bank, _, columns in banks for name, values, _ in columns}
     return [found[bank, name] for bank, names in selection.items() for name in names]
 
@@ -226,7 +230,7 @@ def _oxihipo_arrays(chain: Any, selection: Selection) -> list[Any]:
 def oxihipo_columns(place: Place, selection: Selection = PX, files: Sequence[Path] = ()) -> Sample:
     chain = oxihipo.open(list(map(str, files)) or place.source)
     with clock(place) as sample:
-        arrays = _oxihipo_arrays(chain, selection)
+        arrays = oxihipo_arrays(chain, selection)
     sample.values = digest(arrays)
     return sample
 
@@ -254,7 +258,7 @@ def oxihipo_download(place: Place, url: str) -> Sample:
     path = place.scratch / "download.hipo"
     with clock(place) as sample:
         subprocess.run(["curl", "-q", "-fsS", "-o", path, url], check=True)
-        arrays = _oxihipo_arrays(oxihipo.open(path), PX)
+        arrays = oxihipo_arrays(oxihipo.open(path), PX)
     sample.values = digest(arrays)
     return sample
 

@@ -133,6 +133,15 @@ class Derived:
             made(link, 0, partial(os.link, self.tenth(number)))
         return links
 
+    def links(self) -> list[Path]:
+        """A hundred times the data, which takes no space and stays in the page cache."""
+        links = [self.directory / f"links/run_{number}.hipo" for number in range(SCALE * SCALE)]
+        for link in links:
+            if not link.exists():
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.hardlink_to(self.source)
+        return links
+
     def many(self) -> list[Path]:
         return [self.tenth(number) for number in range(SCALE * SCALE)]
 

@@ -64,6 +64,23 @@ def loop_over_tree(place: Place, selection: Selection, small: str) -> Sample:
     return _time_loop(place, selection, frame, lambda: ROOT.RDataFrame("events", place.source))
 
 
+def loop_over_stream(place: Place, selection: Selection, small: str) -> Sample:
+    """The first result is a Draw of a few events, from another opening of the file."""
+    bank, names = next(iter(selection.items()))
+
+    def draw(path: Path | str) -> None:
+        file = ROOT.TFile.Open(path)
+        if file.Get("events").Draw(f"{bank.replace('::', '_')}_{names[0]}", "", "goff", 1000) < 1:
+            raise AssertionError("Draw has found nothing")
+
+    draw(small)
+    with clock(place) as first:
+        draw(place.source)
+    sample = loop_over_tree(place, selection, small)
+    sample.first_seconds = first.seconds
+    return sample
+
+
 def _let_awkward_use_threads() -> None:
     """Its data source hides the number of slots from ROOT 6.40, whose threads then spin forever."""
     if ROOT.TClass.GetClass("ROOT::RDF::RDataSource").GetDataMember("fNSlots"):

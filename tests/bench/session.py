@@ -123,10 +123,27 @@ class Session:
     def speed_over(self, what: str, ours: Result, peer: Result, least: float) -> None:
         self._ratio(f"Speed over {what}", peer, ours, "≥", least)
 
-    def passes(self, result: Result, most: float | None = None, what: str = "Passes") -> None:
+    def readings(self, result: Result, most: float | None = None, what: str = "Readings") -> None:
         """To a hundredth, since opening a file reads its head and trailer."""
-        passes = result.most("bytes_read") / total_size(result.trial.files)
-        self.figure(what, passes.map(lambda value: round(value, 2)), target=most)
+        readings = result.most("bytes_read") / total_size(result.trial.files)
+        self.figure(what, readings.map(lambda value: round(value, 2)), target=most)
+
+    def scaling(self, work: str, one: Hipofs, value: int) -> None:
+        """Compares a trial on one file, which gives this sum, with one on a hundred links to it."""
+        links = self.derived.links()
+        one = replace(one, label="hipofs, one file", expected=str(value))
+        total = str(value * len(links) % (1 << 64))
+        small, large = self.compare(
+            f"{work} over {total_size(links) / 1e9:.0f} GB of hard links",
+            one,
+            replace(one, label="hipofs", source=links[0].parent, expected=total, most_runs=1),
+        )
+        self.readings(large, 1.1)
+        per_byte = large.seconds / len(links) / small.seconds
+        self.figure("Time per byte over that of one file", per_byte, target=1.1)
+        late, early = (each.median(lambda sample: sample.first_seconds) for each in (large, small))
+        self.figure("The first result comes later by", late + early * -1, " s", target=2)
+        self.peak_memory(large)
 
     def peak_memory(self, result: Result, what: str = "Peak memory") -> None:
         limit = result.most("memory_limit").value / MIB + ALLOWANCE_MIB

@@ -23,6 +23,7 @@ from support.shim import Call, Shim
 
 CORES = sorted(os.sched_getaffinity(0))
 LARGE_REQUEST = 1 << 20
+SMALL_MEMORY = ("memory=256M", "nocache")
 
 
 def _pinned(cores: int | None) -> list[str]:

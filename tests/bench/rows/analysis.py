@@ -34,7 +34,7 @@ def _on_another_file(session: Session) -> Hipofs:
 
 
 def _figures(session: Session, hipofs: Result, oxihipo: Result, passes: float, time: float) -> None:
-    session.passes(hipofs, passes)
+    session.readings(hipofs, passes)
     session.time_over("oxihipo's", hipofs, oxihipo, time)
     session.peak_memory(hipofs)
 
@@ -145,7 +145,7 @@ def analysis_rerun(session: Session) -> None:
         first,
         again,
     )
-    session.passes(hipofs, 0)
+    session.readings(hipofs, 0)
     session.time_over("that of plain files", hipofs, plain, 3.5)
 
 
@@ -162,7 +162,7 @@ def analysis_latency(session: Session) -> None:
         earlier,
         replace(ours, delay=0.02),
     )
-    session.passes(delayed, 1)
+    session.readings(delayed, 1)
     session.time_over("the undelayed", delayed, plain, 1.3)
     session.time_over("oxihipo's, undelayed", delayed, oxihipo)
     session.peak_memory(delayed)
@@ -195,7 +195,7 @@ def analysis_all(session: Session) -> None:
     )
     pagecache.drop(files)
     _figures(session, hipofs, oxihipo, 1, 0.9)
-    session.passes(again, 0, "After a remount: passes")
+    session.readings(again, 0, "After a remount: readings")
     session.time_over("oxihipo's, after a remount", again, oxihipo, 0.2)
     if cold:
         per_byte = (again.seconds / size) / (cached.seconds / session.derived.size)
@@ -223,7 +223,7 @@ def two_banks(session: Session) -> None:
         replace(ours, cache=Cache.LEFT),
         *alone,
     )
-    session.passes(hipofs)
+    session.readings(hipofs)
     session.time_over("oxihipo's", hipofs, oxihipo)
     apart = px.seconds + energy.seconds
     session.figure("Time over that of a fresh mount for each", hipofs.seconds / apart)

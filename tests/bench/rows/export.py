@@ -21,7 +21,7 @@ from support import product
 def _call_and_save(place: Place, selection: Selection) -> Sample:
     chain = oxihipo.open(place.source)
     with client.clock(place) as sample:
-        arrays = client._oxihipo_arrays(chain, selection)
+        arrays = client.oxihipo_arrays(chain, selection)
         for number, array in enumerate(arrays):
             np.save(place.scratch / f"{number}.npy", array)
     sample.values = client.digest(arrays)
@@ -68,6 +68,6 @@ def export(session: Session) -> None:
         Oxihipo("oxihipo and `numpy.save`", path, job=save),
         Export("hipofs", path, selection=selection),
     )
-    session.passes(hipofs, 1)
+    session.readings(hipofs, 1)
     session.time_over("oxihipo's and `numpy.save`", hipofs, peer, 1)
     session.peak_memory(hipofs)

@@ -49,7 +49,7 @@ def readers(session: Session) -> None:
         "16 readers of `px`",
         Hipofs("hipofs", path, session.reference(path), session.few_runs, job=job),
     )
-    session.passes(hipofs, 1.1)
+    session.readings(hipofs, 1.1)
 
 
 @row

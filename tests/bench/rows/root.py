@@ -15,13 +15,12 @@ from bench.client import Job, Place, Sample, Selection
 from bench.files import data_records, made, total_size
 from bench.rows import row
 from bench.session import Session
-from bench.trials import Hipofs, Oxihipo
+from bench.trials import SMALL_MEMORY, Hipofs, Oxihipo
 from support import product
 from support.mount import Mount
 from support.root import INSTALL, find_root, root_environment
 
-SMALL_MEMORY = ("memory=256M", "nocache")
-MOST_SECONDS = 300
+MOST_SECONDS = 1200
 # What in_root.py imports, beyond ROOT and numpy.
 PACKAGES = ("awkward", "awkward_cpp", "fsspec", "oxihipo", "packaging", "xxhash")
 
@@ -101,7 +100,7 @@ def root_only(session: Session) -> None:
         _oxihipo(session),
         _hipofs(session, _only(session.analysis)),
     )
-    session.passes(hipofs, 1)
+    session.readings(hipofs, 1)
     session.time_over("oxihipo's", hipofs, oxihipo, 0.8)
     session.peak_memory(hipofs)
 
@@ -114,9 +113,32 @@ def root_small(session: Session) -> None:
         _oxihipo(session),
         _hipofs(session, options=SMALL_MEMORY),
     )
-    session.passes(hipofs, 2)
+    session.readings(hipofs, 2)
     session.time_over("oxihipo's", hipofs, oxihipo)
     session.peak_memory(hipofs)
+
+
+@row
+def root_stream(session: Session) -> None:
+    """The same on stream.root, with memory=256M and nocache."""
+    job = _job(session, "loop_over_tree", "stream.root")
+    oxihipo, hipofs = session.compare(
+        f"The analysis in RDataFrame, on `stream.root` with `{','.join(SMALL_MEMORY)}`",
+        _oxihipo(session),
+        Hipofs("hipofs", session.first, job=job, options=SMALL_MEMORY),
+    )
+    session.readings(hipofs, 1.1)
+    session.time_over("oxihipo's", hipofs, oxihipo, 0.8)
+    session.peak_memory(hipofs)
+
+
+@row
+def root_links(session: Session) -> None:
+    """The same over a hundred hard links to the first file."""
+    (oxihipo,) = session.compare("RDataFrame on one link", replace(_oxihipo(session), most_runs=1))
+    job = _job(session, "loop_over_stream", "@all/stream.root")
+    one = Hipofs("hipofs", session.first, job=job, options=SMALL_MEMORY)
+    session.scaling("RDataFrame on `stream.root`", one, int(oxihipo.samples[0].values or 0))
 
 
 @row
@@ -128,7 +150,7 @@ def root_remount(session: Session) -> None:
         Oxihipo("a real copy", copy, job=_job(session, "loop_over_tree")),
         *_hipofs(session).and_remounted(),
     )
-    session.passes(hipofs)
+    session.readings(hipofs)
     session.time_over("the real copy's", hipofs, real, 1.5)
     session.peak_memory(hipofs)
 

@@ -73,7 +73,7 @@ def skim(session: Session) -> None:
         ),
         Hipofs("hipofs", path, job=read, options=(SMALL_MEMORY, "nocache")),
     )
-    session.passes(hipofs, 1)
+    session.readings(hipofs, 1)
     session.time_over("oxihipo's and the cut in numpy", hipofs, peer, 0.7)
     session.peak_memory(hipofs)
 
