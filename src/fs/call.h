@@ -1,6 +1,8 @@
-/* A call: a request whose work may wait. It runs in the thread that has received it if admission.h
- * lets it, and is otherwise parked, which costs no thread. It is answered once: when its work ends,
- * or by a watchdog that has seen the caller told to end. So Ctrl-C works even if the work hangs. */
+/* A call: a request from the kernel whose work may have to wait.
+ *
+ * It runs in the thread that has received it, if admission.h allows. Otherwise it is parked, which
+ * takes no thread. It is answered exactly once: when its work ends, or earlier by the watchdog, if
+ * a signal has told the calling program to end. So Ctrl-C works even while the work hangs. */
 #pragma once
 
 #include "fs/admission.h"
@@ -13,13 +15,13 @@ typedef struct Call Call;
 typedef struct {
     gsize size; /* of the struct that begins with the Call */
 
-    /* If the call has to yield its thread, this is cancelled, and run again later. */
+    /* work may be cancelled and run again from the start. reply follows if it has succeeded. */
     gboolean (*work)(Call *call, GError **error);
     void (*reply)(Call *call, fuse_req_t request);
 
     /* The rest may be NULL. The first two may run in the watchdog's thread, while work goes on. */
     void (*stand_in)(Call *call, fuse_req_t request); /* answers a lookup that takes long */
-    void (*note_failure)(Call *call, int code); /* before a caller that lives on gets that errno */
+    void (*note_failure)(Call *call, int code);       /* before the caller is given this errno */
     void (*clear)(Call *call);
 } CallType;
 
@@ -38,20 +40,19 @@ struct Call {
     fuse_req_t request; /* NULL once answered */
     gint64 came;
     gint64 examined;
-    gint steps; /* of the cancel, as last seen */
+    gint steps; /* cancel.steps, when the watchdog last looked */
     Ticket ticket;
-    GList link; /* data is NULL unless it is watched */
+    GList link; /* in the watchdog's queue; data is NULL outside it */
 };
 
-/* With shared set, other users can reach the mount. Work takes at most this many threads at once.
- */
+/* shared says that other users can reach the mount. At most this many threads work at once. */
 Calls *calls_new(Tree *tree, gboolean shared, guint threads);
 
 /* Fails the calls that wait, and all later ones. */
 void calls_stop(Calls *calls);
 void calls_free(Calls *calls);
 
-/* The watchdog. It needs a thread that does no work. */
+/* One round of the watchdog. Call it at this interval, in a thread that runs no calls. */
 #define CALLS_WATCH_INTERVAL_US (100 * G_TIME_SPAN_MILLISECOND)
 void calls_watch(Calls *calls);
 
@@ -59,10 +60,11 @@ void calls_watch(Calls *calls);
 int calls_parked_fd(const Calls *calls);
 void calls_run_parked(Calls *calls);
 
-/* A struct of the type's size, cleared beyond the Call. It takes over the hold on the node. */
+/* Returns a struct of the type's size, zeroed after its Call. It takes over the caller's hold on
+ * the node. */
 gpointer call_new(Calls *calls, const CallType *type, fuse_req_t request, Node *node);
 
-/* Each takes over the call. name is the one that it looks up, or NULL. call_run() is for work that
- * cannot wait. */
+/* Both run the call, answer it and free it. call_submit() may park it first; name is the one that
+ * it looks up, or NULL. call_run() runs it at once, and is only for work that never waits. */
 void call_submit(Call *call, Work work, const char *name);
 void call_run(Call *call);

@@ -8,13 +8,13 @@
 
 typedef struct Fs Fs;
 
-/* The session is made first, since mounting may need rights that are dropped before the engine
- * starts. So its user data is a Fs that is still empty. */
+/* Returns an empty Fs, to be the session's user data. fs_start() fills it later, because mounting
+ * may need rights that are dropped before the engine starts. */
 Fs *fs_new(void);
 const struct fuse_lowlevel_ops *fs_operations(void);
 
-/* The loop that a filesystem needs, within a quarter of the process limit if it can. Returns NULL
- * as loop_new() does. */
+/* Starts the threads that serve requests. It takes at most a quarter of `ulimit -u`, unless that is
+ * too few to work with. Fails as loop_new() does. */
 Loop *fs_loop_new(guint extra_reads);
 
 /* Call this before the first request. root describes the source. With shared set, other users can

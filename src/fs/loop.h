@@ -5,13 +5,14 @@
 
 typedef struct Loop Loop;
 
-/* Starts up to most threads. If the system refuses one, it keeps half, so that the user can still
- * start programs. Returns NULL, with errno set, if it cannot have least. */
+/* Tries to start `most` threads. If the system refuses one, it keeps half of those that it has got,
+ * so that the user can still start programs. Returns NULL, with errno set, if it gets fewer
+ * than `least`. */
 Loop *loop_new(guint least, guint most);
 guint loop_threads(const Loop *loop);
 
-/* serve is called in any idle thread when the descriptor is readable. It is not called again until
- * it has called loop_resume(), which it does once it has read, and before any long work. */
+/* When the descriptor is readable, an idle thread calls serve. The descriptor is then not watched
+ * until serve calls loop_resume(). It should do so right after reading, before any long work. */
 typedef struct Watch Watch;
 typedef void (*WatchFunc)(Watch *watch, gpointer data);
 void loop_watch(Loop *loop, int descriptor, WatchFunc serve, gpointer data);

@@ -23,12 +23,12 @@ typedef struct {
     guint extra_reads;        /* how many more than usual may run at once */
 } MountOptions;
 
-/* Mounts, read-only and owned by the real user and group. Callers wait until mount_serve(). While
- * this runs, what any thread writes to stderr is taken for libfuse's account of a failure. */
+/* Makes a read-only mount that the real user and group own. Programs that use it wait until
+ * mount_serve(). libfuse reports failures only on stderr, so this captures stderr while it runs:
+ * no other thread may write there. */
 Mount *mount_new(const MountOptions *options, GError **error);
 
-/* Starts to answer, in the threads that mount_new() has made. Engine and journal must outlive it.
- */
+/* Starts to answer requests. The engine and the journal must outlive the mount. */
 void mount_serve(Mount *mount, Engine *engine, const SourceStat *root, Journal *journal);
 
 /* Becomes readable once the connection has ended, as it does when somebody unmounts. */

@@ -10,11 +10,11 @@ typedef struct {
     Engine *engine;
     View *view;         /* or NULL, if the content is bytes */
     guint64 size;       /* of the view */
-    gboolean is_direct; /* by the rules of direct.h */
+    gboolean is_direct; /* direct.h has chosen direct I/O for it */
     gint failure;       /* atomic: the errno value of a failed read, which later reads repeat */
     gint interrupted;   /* atomic: when a signal last cut off a read, or 0 */
 
-    /* A listing, or .stats.json. The kernel reads one listing from one thread at a time. */
+    /* Without a view, the content is held whole: a listing, or a report such as .stats.json. */
     GMutex lock; /* guards the rest */
     GBytes *bytes;
     gboolean was_read;
@@ -32,7 +32,8 @@ void open_file_set_bytes(OpenFile *file, GBytes *bytes);
 /* Answers a read from the file's bytes. */
 void open_file_reply_bytes(OpenFile *file, fuse_req_t request, size_t size, off_t position);
 
-/* A call that fills a new open file, and gives it to the kernel. */
+/* A call that opens a file or directory. opening_begin() gives it an empty OpenFile for its work to
+ * fill. The next two are the reply and the clear of its CallType. */
 typedef struct {
     Call call;
     OpenFile *file;
@@ -46,5 +47,5 @@ void opening_clear(Call *call);
 
 void open_files_close(OpenFiles *files, const struct fuse_file_info *info);
 
-/* A new reference. */
+/* The file behind a handle of the kernel's, for open_file_release(). */
 OpenFile *open_files_get(OpenFiles *files, const struct fuse_file_info *info);

@@ -7,7 +7,7 @@
 
 /* Immutable after fs_start(). */
 struct Fs {
-    Direct direct; /* comes first, and has its own rules */
+    Direct direct; /* atomic; direct_negotiate() needs it first */
     Tree *tree;
     gboolean shared;
     uid_t uid;

@@ -3,13 +3,13 @@
 
 #include <sys/types.h>
 
-/* The signals that count are those that ask a program to end: KILL, INT, TERM, HUP and QUIT. */
+/* Only the signals that ask a program to end count: KILL, INT, TERM, HUP and QUIT. */
 typedef enum {
-    CALLER_WAITING,
-    CALLER_ASKED,       /* one is pending that it catches */
-    CALLER_INTERRUPTED, /* that one is INT */
-    CALLER_DYING,       /* one is pending that it does not catch */
-    CALLER_GONE,        /* which a reader can be, since the kernel reads ahead for it */
+    CALLER_WAITING,     /* none is pending */
+    CALLER_ASKED,       /* TERM, HUP or QUIT is pending, and the program catches it */
+    CALLER_INTERRUPTED, /* INT is pending, and the program catches it */
+    CALLER_DYING,       /* one is pending that the program does not catch */
+    CALLER_GONE,        /* the thread has ended, while the kernel was still reading ahead for it */
     CALLER_UNKNOWN,     /* it is in another PID namespace, or hidepid hides it */
 } CallerState;
 
