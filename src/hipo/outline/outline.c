@@ -14,6 +14,7 @@ enum {
 
 #define VERSION 6
 #define OLD_SIGNATURE "HIPOV0."
+#define MAX_STUB_BYTES 4096
 
 /* Positions and lengths in bytes. */
 typedef struct {
@@ -27,6 +28,13 @@ static gboolean starts_with(const guint8 *bytes, gsize length, const char *prefi
     return length >= strlen(prefix) && memcmp(bytes, prefix, strlen(prefix)) == 0;
 }
 
+/* Under /mss, Jefferson Lab's tape library has a few lines of KEY=VALUE in place of each file. */
+static gboolean is_tape_stub(const guint8 *bytes, gsize length)
+{
+    g_autofree char *text = g_strdup_printf("\n%.*s", (int)length, (const char *)bytes);
+    return strlen(text) == length + 1 && strstr(text, "\nsize=");
+}
+
 /* Says what a file without a whole header and its magic number is. */
 static gboolean refuse_file(const guint8 *bytes, gsize length, GError **error)
 {
@@ -35,6 +43,9 @@ static gboolean refuse_file(const guint8 *bytes, gsize length, GError **error)
     if (starts_with(bytes, length, OLD_SIGNATURE)) {
         code = HIPO_ERROR_UNSUPPORTED;
         message = "this file has the 2016 format (HIPOV0); convert it to HIPO 4 or later";
+    } else if (is_tape_stub(bytes, length)) {
+        message = "this is not a HIPO file but a stub: the file is on tape, and must be staged to "
+                  "/cache, as with 'jcache get'";
     } else if (length < HIPO_HEADER_BYTES) {
         message = "this is not a HIPO file, or is cut short: it is smaller than a file header";
     }
@@ -48,11 +59,11 @@ static gboolean read_file_header(HipoInput *input, FileHeader *header, GError **
         g_set_error(error, HIPO_ERROR, HIPO_ERROR_NOT_HIPO, "this is not a HIPO file: it is empty");
         return FALSE;
     }
-    gsize length = (gsize)MIN(input->size, HIPO_HEADER_BYTES);
+    gsize length = input->size <= MAX_STUB_BYTES ? (gsize)input->size : HIPO_HEADER_BYTES;
     const guint8 *bytes = hipo_input_peek(input, 0, length, error);
     if (!bytes)
         return FALSE;
-    gboolean big_endian = length == HIPO_HEADER_BYTES && hipo_header_has_magic(bytes, TRUE);
+    gboolean big_endian = length >= HIPO_HEADER_BYTES && hipo_header_has_magic(bytes, TRUE);
     if (length < HIPO_HEADER_BYTES || !hipo_header_has_magic(bytes, big_endian))
         return refuse_file(bytes, length, error);
 
