@@ -17,8 +17,9 @@ _hipofs_options() {
     *)
         # Readline replaces only what follows the last "=".
         mapfile -t COMPREPLY < <(compgen -P "${lead##*=}" -W 'threads= io_depth= memory= keep=
-            list names= match= picks= salvage cache_dir= cache_size= nocache profile= ca_file=
-            shared_index= token_file= immutable allow_other allow_root setuid= auto_unmount' -- "$cur")
+            list names= match= picks= salvage ignore_errors cache_dir= cache_size= nocache profile=
+            ca_file= shared_index= token_file= immutable allow_other allow_root setuid=
+            auto_unmount' -- "$cur")
         if [[ ${COMPREPLY[0]-} == *= ]]; then
             compopt -o nospace
         fi
@@ -26,9 +27,29 @@ _hipofs_options() {
     esac
 }
 
+# Offers the names that no listing shows, for the last name of a path. Fails if none fits.
+_hipofs_unlisted() {
+    local name=${1##*/} lead=${1%"${1##*/}"}
+    # Where "@" parts words, readline replaces only what follows, and the "@" itself.
+    [[ $name == @* && $COMP_WORDBREAKS == *@* ]] && lead=
+    mapfile -t COMPREPLY < <(compgen -P "$lead" -W '@all/ @below/ @parts/ @joined/ @join, @where,
+        @skim, @pick, @runs, @only, @filled/ @nodes/ @tag events.root stream.root events.parquet
+        events.hipo dump.txt' -- "$name")
+    ((${#COMPREPLY[@]} > 0)) || return
+    [[ $name != @* ]] || compopt -o nospace
+}
+
+# For other commands: complete -o default -F _hipofs_path ls cat root
+_hipofs_path() {
+    local line=${COMP_LINE:0:COMP_POINT}
+    local word=${line##* }
+    [[ ${word##*/} == @* ]] && _hipofs_unlisted "$word"
+}
+
 _hipofs() {
     local cur prev words cword i operands=0
-    _init_completion -n =: || return
+    _init_completion -n =:@ || return
+    _hipofs_path && return
 
     for ((i = 1; i < COMP_CWORD; i++)); do
         if [[ ${COMP_WORDS[i]} == -- ]]; then
@@ -44,7 +65,9 @@ _hipofs() {
         _hipofs_options "$cur"
     elif [[ $cur == -* ]]; then
         mapfile -t COMPREPLY < <(compgen -W '-o --foreground --check --index --cat --export
-            --overwrite --help --version' -- "$cur")
+            --skim --overwrite --help --version' -- "$cur")
+    elif [[ " ${words[*]} " =~ \ --(cat|export|skim)\  && $operands -gt 0 ]]; then
+        _hipofs_unlisted "$cur" || _filedir -d
     elif ((operands > 0)); then
         _filedir -d
     elif [[ " ${words[*]}," =~ (,|\ -o\ ?)list[,\ ] ]]; then

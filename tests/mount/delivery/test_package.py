@@ -90,3 +90,9 @@ def test_bash_completes_flags_options_and_hipo_files(machine, public_tmp):
     assert complete("hipofs -o cache_dir=ru") == ["runs"]
     assert complete("hipofs -o ro ru") == ["run.HIPO", "runs"]
     assert complete("hipofs run.HIPO ru") == ["runs"]
+    assert complete("hipofs --sk") == ["--skim"]
+    assert complete("hipofs -o ig") == ["ignore_errors"]
+    assert complete("hipofs --cat run.HIPO @jo") == ["@join,", "@joined/"]
+    assert complete("hipofs --cat run.HIPO @0-9/st") == ["@0-9/stream.root"]
+    # Whether the directory is part of the answer depends on $COMP_WORDBREAKS.
+    assert complete("hipofs runs mnt -- ls mnt/@par") in (["mnt/@parts/"], ["@parts/"])
