@@ -193,6 +193,7 @@ def test_awkward_names_are_those_of_the_tree_in_parquet_and_unchanged_in_hipo(mo
     assert ak.from_parquet(mounted / "events.parquet").to_list() == [
         {
             "_events": [dict(zip(fields, range(6), strict=True))],
+            "a}{b": [],
             "A_b": [{"element": 8}],
             "__events": {"tag": 0, "record_tag": 0, "file": 0},
         }
