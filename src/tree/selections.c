@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "engine/catalog/narrow.h"
 #include "engine/catalog/sparse.h"
 #include "tree/words.h"
 #include "view/escape.h"
@@ -56,20 +57,46 @@ static gboolean check_name(const UnlistedUse *use, const char *example, GError *
                          CATALOG_MAX_SPARSE);
 }
 
-static Dataset *make_conditional(const UnlistedUse *use, gboolean spares_tagged, GError **error)
+/* terms are the bank and its tests. banks are the names in the dataset. */
+static Condition *parse_condition(const Dataset *dataset, const Names *banks, char **terms,
+                                  gboolean spares_scalers, GError **error)
+{
+    const HipoSchema *bank = words_find_bank(dataset, banks, terms[0], error);
+    if (!bank)
+        return NULL;
+    g_autoptr(Names) names = names_of_bank(bank);
+    g_autoptr(Condition) condition = catalog_condition(dataset, bank, spares_scalers);
+    for (char **term = terms + 1; *term; term++)
+        if (!add_test(condition, names, *term, error))
+            return NULL;
+    return g_steal_pointer(&condition);
+}
+
+/* A condition may test what @only or @filled has left out. If it fits nowhere, the complaint is
+ * that of the dataset with the most columns. */
+static Dataset *make_conditional(const UnlistedUse *use, gboolean spares_scalers, GError **error)
 {
     if (!check_name(use, "@where,REC_Particle,pid.eq.11", error))
         return NULL;
     g_auto(GStrv) terms = g_strsplit(use->argument + 1, ",", -1);
-    const HipoSchema *bank = words_find_bank(use->dataset, use->names, terms[0], error);
-    if (!bank)
-        return NULL;
-    g_autoptr(Names) names = names_of_bank(bank);
-    g_autoptr(Condition) condition = catalog_condition(use->dataset, bank, spares_tagged);
-    for (char **term = terms + 1; *term; term++)
-        if (!add_test(condition, names, *term, error))
-            return NULL;
-    return catalog_where(engine_catalog(use->engine), use->dataset, condition, error);
+    g_autoptr(GError) complaint = NULL;
+    gsize widest = 0;
+    for (Dataset *scope = use->dataset; scope; scope = catalog_before_narrowing(scope)) {
+        const HipoDictionary *dictionary = dataset_dictionary(scope);
+        g_autoptr(Names) banks = scope == use->dataset ? names_ref((Names *)use->names)
+                                                       : names_of_dataset(dictionary, FALSE);
+        gboolean is_widest = hipo_dictionary_size(dictionary) >= widest;
+        if (is_widest) {
+            widest = hipo_dictionary_size(dictionary);
+            g_clear_error(&complaint);
+        }
+        g_autoptr(Condition) condition =
+            parse_condition(scope, banks, terms, spares_scalers, is_widest ? &complaint : NULL);
+        if (condition)
+            return catalog_where(engine_catalog(use->engine), use->dataset, condition, error);
+    }
+    g_propagate_error(error, g_steal_pointer(&complaint));
+    return NULL;
 }
 
 Dataset *selections_make_where(const UnlistedUse *use, GError **error)

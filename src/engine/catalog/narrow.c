@@ -129,6 +129,13 @@ Dataset *catalog_filled(Catalog *catalog, Dataset *parent, uid_t user, Cancel *c
     return get((Narrowing){catalog, parent, .user = user}, cancel, error);
 }
 
+Dataset *catalog_before_narrowing(const Dataset *dataset)
+{
+    while (dataset->parent && dataset->parent->dictionary == dataset->dictionary)
+        dataset = dataset->parent;
+    return dataset->parent;
+}
+
 const HipoDictionary *catalog_whole_dictionary(const Dataset *dataset)
 {
     while (dataset->parent)

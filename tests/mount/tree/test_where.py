@@ -178,6 +178,18 @@ def test_numbers_compare_exactly(numbers, name, expected):
     assert np.load(numbers / name / "_origin/entry.npy").tolist() == expected
 
 
+@pytest.mark.parametrize("kind", ["@where", "@skim"])
+@pytest.mark.parametrize("only", ["@only,REC_Traj", "@only,REC_Particle.py,REC_Traj/@filled/@tag0"])
+def test_a_condition_may_test_what_only_has_left_out(mount, tmp_path, only, kind):
+    file = samples.ordinary_file()
+    mounted = mount(write(tmp_path / "run.hipo", file), "nocache")
+    narrow = mounted / only / f"{kind},REC_Particle,px.gt.0"
+    model = Selected.of(file).where("REC::Particle", ["px.gt.0"], kind == "@skim").model
+    assert 0 < model.events < 200
+    assert_same((narrow / "REC_Traj/x").read_bytes(), model.column("REC::Traj", "x"))
+    assert not (narrow / "REC_Particle/px").exists()
+
+
 @pytest.mark.parametrize(
     ("name", "why"),
     [
@@ -197,7 +209,7 @@ def test_numbers_compare_exactly(numbers, name, expected):
         ("@where,N,small.has.8", "from 0 to 7"),
         ("@where,N,cov.gt.0", "is an array"),
         ("@where,N,_entry.lt.3", "cannot test _entry"),
-        ("@only,N.big/@where,N,small.eq.0", 'no column "small"'),
+        ("@only,N.big/@where,N,smell.eq.0", "the nearest is small"),
         ("@pick,good.txt", "picks="),
         ("/".join(["@where,N"] * 17), "16 of @where"),
     ],
