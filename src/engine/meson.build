@@ -46,6 +46,7 @@ engine_sources = files(
   'filter/event_list.c',
   'filter/filter.c',
   'filter/picks.c',
+  'filter/runs.c',
   'memory/block.c',
   'memory/cache.c',
   'memory/metadata.c',

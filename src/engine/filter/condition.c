@@ -4,6 +4,7 @@
 #include "engine/compute/rows.h"
 #include "engine/core/error.h"
 #include "engine/filter/event_list.h"
+#include "engine/filter/runs.h"
 
 /* Parts of the keys in the disk cache. They must change whenever a condition gets another meaning,
  * or other events are spared. */
@@ -22,6 +23,8 @@ struct Condition {
     GArray *of_count;  /* Comparison */
     GArray *of_record; /* Comparison, of the columns of _events that no record stores */
     ColumnSet *inputs; /* the stored columns that it reads */
+    Picks *runs;       /* or NULL */
+    RunColumns run_columns;
     gboolean tests_member;
     Digest id;
 };
@@ -51,6 +54,7 @@ Condition *condition_ref(Condition *condition)
 static void condition_clear(gpointer pointer)
 {
     Condition *condition = pointer;
+    g_clear_pointer(&condition->runs, picks_free);
     column_set_free(condition->inputs);
     g_array_unref(condition->of_record);
     g_array_unref(condition->of_count);
@@ -84,6 +88,19 @@ gboolean condition_add(Condition *condition, Subject subject, guint column, cons
         condition->tests_member |= column == HIPO_EVENTS_FILE;
     else if (subject == SUBJECT_COLUMN)
         column_set_add(condition->inputs, condition->bank, part_of_column(column));
+    return TRUE;
+}
+
+gboolean condition_add_runs(Condition *condition, Picks *runs, GError **error)
+{
+    condition->runs = runs;
+    if (!runs_find_columns(condition->bank, &condition->run_columns, error))
+        return FALSE;
+    column_set_add(condition->inputs, condition->bank, part_of_column(condition->run_columns.run));
+    column_set_add(condition->inputs, condition->bank,
+                   part_of_column(condition->run_columns.event));
+    digest_add_text(&condition->id, "runs");
+    digest_add(&condition->id, runs->numbers, runs->count * sizeof *runs->numbers);
     return TRUE;
 }
 
@@ -260,6 +277,9 @@ static gboolean take_by_rows(const Condition *condition, const ConditionRecord *
     g_autofree guint8 *flags = NULL;
     if (!rows_open(&rows, &inputs, condition->bank, error) ||
         !(flags = rows_compare(&rows, condition->bank, condition->of_rows, error)))
+        return FALSE;
+    if (condition->runs && !runs_compare(condition->runs, &rows, condition->bank,
+                                         condition->run_columns, flags, error))
         return FALSE;
 
     gboolean rows_count = record_meets(condition, record);

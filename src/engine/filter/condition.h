@@ -4,6 +4,7 @@
 
 #include "engine/compute/comparison.h"
 #include "engine/file/dictionaries.h"
+#include "engine/filter/picks.h"
 
 typedef struct Condition Condition;
 
@@ -18,7 +19,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Condition, condition_unref)
 gboolean condition_add(Condition *condition, Subject subject, guint column, const char *relation,
                        const char *operand, GError **error);
 
-/* About how many bytes of memory it takes. */
+/* Takes over a run list, which a row of its bank must then be in. */
+gboolean condition_add_runs(Condition *condition, Picks *runs, GError **error);
+
+/* About how many bytes of memory it takes. A run list is charged for by itself. */
 gsize condition_size(const Condition *condition);
 
 /* Folds in all that decides which events of a file meet it. member is the file's number in its

@@ -1,4 +1,4 @@
-/* A number on each line, read piece by piece, so that only the numbers take memory. */
+/* A pick file is read piece by piece, so that only the numbers take memory. */
 #include "engine/filter/picks.h"
 
 #include <stdlib.h>
@@ -16,7 +16,7 @@
 
 typedef struct {
     Picks *picks;
-    guint64 largest;
+    const PicksFormat *format;
     guint64 line;
     gboolean in_comment;
     gboolean after_return;
@@ -32,24 +32,20 @@ static void resize(Picks *picks, gsize capacity)
     picks->capacity = capacity;
 }
 
-static gboolean add_number(Parser *parser, guint64 number, GError **error)
+gboolean picks_add(Picks *picks, gconstpointer numbers, gsize count, GError **error)
 {
-    Picks *picks = parser->picks;
-    if (picks->count == picks->capacity) {
+    if (picks->count + count > picks->capacity) {
         gsize more = MAX(picks->capacity / 4, FIRST_CAPACITY);
-        if (!metadata_can_afford(picks->metadata, more * sizeof number, error))
+        if (!metadata_can_afford(picks->metadata, more * sizeof(guint64), error))
             return FALSE;
         resize(picks, picks->capacity + more);
     }
-    if (picks->count == 0 || number > parser->largest) {
-        parser->largest = number;
-        picks->line_of_last = parser->line;
-    }
-    picks->numbers[picks->count++] = number;
+    memcpy(picks->numbers + picks->count, numbers, count * sizeof(guint64));
+    picks->count += count;
     return TRUE;
 }
 
-static gboolean reject(const char *text, const char *why, GError **error)
+gboolean picks_reject(const char *text, const char *why, GError **error)
 {
     g_autofree char *start = g_strndup(text, SHOWN);
     g_autofree char *shown = g_strescape(start, NULL);
@@ -64,23 +60,27 @@ static gboolean may_be_grouped(const char *text)
     return point && *text != '0' && point - text <= 3 && g_str_equal(point, ".000");
 }
 
+gboolean picks_parse(const char *text, const char *what, gint64 *number, GError **error)
+{
+    Decimal decimal;
+    if (!decimal_parse(text, &decimal) || decimal.floor < 0 || decimal.floor > G_MAXINT64) {
+        g_autofree char *why = g_strconcat("is not ", what, NULL);
+        return picks_reject(text, why, error);
+    }
+    if (decimal.floor != decimal.ceiling)
+        return picks_reject(text, "is not a whole number", error);
+    if (may_be_grouped(text))
+        return picks_reject(text, "may or may not mean thousands; leave the point out", error);
+    *number = (gint64)decimal.floor;
+    return TRUE;
+}
+
 static gboolean end_line(Parser *parser, GError **error)
 {
     parser->text[parser->length] = '\0';
     gboolean is_marked = parser->line == 1 && g_str_has_prefix(parser->text, BYTE_ORDER_MARK);
     const char *text = g_strstrip(parser->text + (is_marked ? strlen(BYTE_ORDER_MARK) : 0));
-    Decimal number;
-    if (!*text)
-        return TRUE;
-    if (!decimal_parse(text, &number))
-        return reject(text, "is not a number; give one event number on each line", error);
-    if (number.floor != number.ceiling)
-        return reject(text, "is not a whole number", error);
-    if (number.floor < 0 || number.floor > G_MAXINT64)
-        return reject(text, "is not an event number, which counts from 0", error);
-    if (may_be_grouped(text))
-        return reject(text, "may or may not mean thousands; leave the point out", error);
-    return add_number(parser, (guint64)number.floor, error);
+    return !*text || parser->format->take_line(parser->picks, text, parser->line, error);
 }
 
 static gboolean take_byte(Parser *parser, char byte, GError **error)
@@ -101,7 +101,7 @@ static gboolean take_byte(Parser *parser, char byte, GError **error)
     parser->in_comment |= byte == '#';
     if (byte == '\0' || (!parser->in_comment && parser->length == MAX_LINE)) {
         g_set_error_literal(error, ENGINE_ERROR, ENGINE_ERROR_AMBIGUOUS,
-                            byte ? "it is too long; give one event number on each line"
+                            byte ? "it is too long; give each event or range a line of its own"
                                  : "this is not plain text; save it as ASCII or UTF-8");
         return FALSE;
     }
@@ -123,15 +123,15 @@ static gboolean take_piece(Parser *parser, const char *piece, gsize length, gboo
     return FALSE;
 }
 
-static gboolean parse(Picks *picks, Source *source, const SourceStat *stat, Cancel *cancel,
-                      GError **error)
+static gboolean parse(Picks *picks, const PicksFormat *format, Source *source,
+                      const SourceStat *stat, Cancel *cancel, GError **error)
 {
     if (stat->size > MAX_FILE_BYTES) {
         g_set_error_literal(error, ENGINE_ERROR, ENGINE_ERROR_AMBIGUOUS,
                             "a pick file may have 4 GiB at most");
         return FALSE;
     }
-    Parser parser = {.picks = picks, .line = 1};
+    Parser parser = {picks, format, .line = 1};
     g_autofree char *piece = g_malloc(PIECE);
     for (guint64 at = 0; at < stat->size; at += PIECE) {
         gsize length = MIN(PIECE, stat->size - at);
@@ -151,28 +151,42 @@ static int by_value(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
-static void sort(Picks *picks)
+static gsize sort_positions(guint64 *numbers, gsize count)
 {
-    if (picks->count > 0)
-        qsort(picks->numbers, picks->count, sizeof *picks->numbers, by_value);
-    gsize kept = 0;
-    for (gsize i = 0; i < picks->count; i++)
-        if (kept == 0 || picks->numbers[i] != picks->numbers[kept - 1])
-            picks->numbers[kept++] = picks->numbers[i];
-    picks->count = kept;
-    resize(picks, kept);
+    qsort(numbers, count, sizeof *numbers, by_value);
+    gsize kept = 1;
+    for (gsize i = 1; i < count; i++)
+        if (numbers[i] != numbers[kept - 1])
+            numbers[kept++] = numbers[i];
+    return kept;
 }
 
-Picks *picks_read(Source *source, const char *name, const SourceStat *stat, Metadata *metadata,
-                  Cancel *cancel, GError **error)
+static gboolean take_position(Picks *picks, const char *text, guint64 line, GError **error)
+{
+    gint64 position = 0;
+    if (!picks_parse(text, "a position; give one on each line, counted from 0", &position, error))
+        return FALSE;
+    if (picks->count == 0 || (guint64)position > picks->largest) {
+        picks->largest = position;
+        picks->line_of_last = line;
+    }
+    return picks_add(picks, &position, 1, error);
+}
+
+const PicksFormat positions_format = {take_position, sort_positions};
+
+Picks *picks_read_as(const PicksFormat *format, Source *source, const char *name,
+                     const SourceStat *stat, Metadata *metadata, Cancel *cancel, GError **error)
 {
     g_autoptr(Picks) picks = g_new(Picks, 1);
     *picks = (Picks){.name = g_strdup(name), .metadata = metadata};
-    if (!parse(picks, source, stat, cancel, error)) {
+    if (!parse(picks, format, source, stat, cancel, error)) {
         g_prefix_error(error, "%s: ", name);
         return NULL;
     }
-    sort(picks);
+    if (picks->count > 0)
+        picks->count = format->sort(picks->numbers, picks->count);
+    resize(picks, picks->count);
     return g_steal_pointer(&picks);
 }
 

@@ -1,4 +1,4 @@
-"""@pick takes the events whose numbers are in a text file."""
+"""@pick takes the events at the positions that a text file lists."""
 
 import os
 import subprocess
@@ -44,10 +44,10 @@ def test_a_bad_line_is_an_error_that_names_it(mount, source, picks):
     faults = {
         "200": "there is no event 200",
         "2.5": '"2.5" is not a whole number',
-        "-1": '"-1" is not an event number',
-        "1e30": '"1e30" is not an event number',
-        "1,2": '"1,2" is not a number',
-        "1 2": '"1 2" is not a number',
+        "-1": '"-1" is not a position',
+        "1e30": '"1e30" is not a position',
+        "1,2": '"1,2" is not a position',
+        "1 2": '"1 2" is not a position',
         "1.000": '"1.000" may or may not mean thousands',
         "1\0": "this is not plain text",
         "1" * 300: "it is too long",
