@@ -10,7 +10,8 @@
 #include "cli/process.h"
 #include "cli/status.h"
 
-#define MALLOC_ARENAS 2
+#define BASE_ARENAS 2
+#define THREADS_PER_ARENA 4
 #define TRIM_THRESHOLD (4 << 20)
 
 /* Above the largest reply, and below the buffer that libfuse gives each thread. That is hardly
@@ -18,10 +19,12 @@
 #define MMAP_THRESHOLD ((1 << 20) + 2048)
 
 /* By default glibc gives most threads an arena, and raises its thresholds as large blocks are
- * freed. Each arena then holds on to tens of MiB that memory= knows nothing of. */
-static void restrain_malloc(void)
+ * freed. Each arena then holds on to tens of MiB that memory= knows nothing of. This must come
+ * before the first thread. */
+static void restrain_malloc(const Options *options)
 {
-    mallopt(M_ARENA_MAX, MALLOC_ARENAS);
+    EngineOptions engine = options_for_engine(options);
+    mallopt(M_ARENA_MAX, BASE_ARENAS + (int)(engine_extra_threads(&engine) / THREADS_PER_ARENA));
     mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
     mallopt(M_TRIM_THRESHOLD, TRIM_THRESHOLD);
 }
@@ -33,7 +36,6 @@ static Status print(const char *text)
 
 int main(int argc, char **argv)
 {
-    restrain_malloc();
     process_fill_streams();
     g_autoptr(Log) log = log_new();
     g_autoptr(GError) error = NULL;
@@ -41,6 +43,7 @@ int main(int argc, char **argv)
     if (!arguments_parse(&arguments, argc, argv, &error))
         return (int)status_report(error);
 
+    restrain_malloc(&arguments.options);
     switch (arguments.action) {
     case ACTION_HELP:
         return (int)print(arguments_help());

@@ -11,6 +11,7 @@ from pathlib import Path
 from bench import client, files, report
 from bench.rows import all_rows
 from bench.session import Session
+from bench.trials import preloading
 from support.product import ROOT
 from support.servers import is_network_setting
 
@@ -42,6 +43,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("--against", type=Path, metavar="HIPOFS", help="time another build beside this one")
     add("--threads", action="store_true", help="also show CPU time by thread")
     add("--cold", action="store_true", help="read the tenfold data from disk even if it fits RAM")
+    add("--old-kernel", action="store_true", help="without direct I/O, as on AlmaLinux 9")
     add("--prepare", action="store_true", help="only make the derived files")
     arguments = parser.parse_args()
     globs = arguments.rows.split(",")
@@ -74,6 +76,7 @@ def _session(arguments: argparse.Namespace) -> Session:
         against,
         arguments.cold,
         arguments.analysis,
+        preloading("oldkernel") if arguments.old_kernel else (),
     )
 
 

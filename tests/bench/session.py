@@ -75,6 +75,8 @@ class Session:
     cold: bool
     # The columns of the analysis.
     analysis: Selection
+    # A command that executes each daemon.
+    prefix: Sequence[str] = ()
     results: list[Result] = field(default_factory=list)
     figures: list[Figure] = field(default_factory=list)
 
@@ -157,7 +159,9 @@ class Session:
 
     def _with_options(self, trial: Trial) -> Trial:
         if isinstance(trial, Hipofs):
-            return replace(trial, options=(*self.options, *trial.options))
+            return replace(
+                trial, options=(*self.options, *trial.options), prefix=(*self.prefix, *trial.prefix)
+            )
         return trial
 
     def _directory(self) -> "tempfile.TemporaryDirectory[str]":

@@ -30,6 +30,14 @@ def _pinned(cores: int | None) -> list[str]:
     return ["taskset", "-c", ",".join(map(str, CORES[:cores]))] if cores else []
 
 
+def preloading(name: str) -> list[str]:
+    """A prefix for a command, which adds a library of this folder to its LD_PRELOAD."""
+    library = product.build_directory() / f"tests/bench/lib{name}.so"
+    if not library.exists():
+        raise FileNotFoundError(f"{library} is not built")
+    return ["sh", "-c", 'LD_PRELOAD="$0 $LD_PRELOAD" exec "$@"', str(library)]
+
+
 @dataclass(frozen=True)
 class Trial:
     label: str
@@ -109,6 +117,8 @@ class Hipofs(Trial):
     options: Sequence[str] = ()
     binary: Path | None = None
     cores: int | None = None
+    # A command that executes the daemon in its own place.
+    prefix: Sequence[str] = ()
     cache: Cache = Cache.EMPTY
     # Seconds to add to each read of the source. Even 0 has the reads logged.
     delay: float | None = None
@@ -159,7 +169,7 @@ class Hipofs(Trial):
             *self.options,
             # The default places, since naming one with cache_dir= would not be the defaults.
             env={"XDG_CACHE_HOME": str(cache), "TMPDIR": str(cache)},
-            prefix=_pinned(self.cores),
+            prefix=[*_pinned(self.cores), *self.prefix],
             shim=shim,
             binary=self.binary,
         )

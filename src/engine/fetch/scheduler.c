@@ -12,6 +12,8 @@
 #define DEMAND_PATIENCE_US (250 * G_TIME_SPAN_MILLISECOND)
 #define AHEAD_PATIENCE_US (5 * G_TIME_SPAN_SECOND)
 
+#define ENOUGH_FOR_OTHER_FILES ((gsize)128 << 20)
+
 #define TYPICAL_JOB_US 4000.0
 #define DEPTH_HEADROOM 1.5
 
@@ -197,13 +199,14 @@ static gboolean has_free_slot(const Scheduler *scheduler, gint64 patience)
     return running < depth(scheduler) && reading < scheduler->setup.io_depth;
 }
 
-/* Beyond its first job, a file leaves as much memory for other files as it takes. */
+/* Beyond its first job, a file leaves as much memory for other files as it takes, or enough. */
 static gboolean may_start(const Scheduler *scheduler, const Job *job)
 {
     FileLoad load = load_of(scheduler, job->file);
     if (load.running >= depth(scheduler) || load.reading >= scheduler->setup.io_depth)
         return FALSE;
-    return scheduler->input_bytes + job->input_bytes + load.input_bytes <=
+    return scheduler->input_bytes + job->input_bytes +
+               MIN(load.input_bytes, ENOUGH_FOR_OTHER_FILES) <=
            pool_limit(scheduler->setup.inputs);
 }
 
