@@ -3,12 +3,12 @@
 
 #include <string.h>
 
+#include "base/size.h"
 #include "cli/paths.h"
 #include "cli/status.h"
 #include "source/location/location.h"
 
 #define MAX_COUNT 1024
-#define MAX_SIZE ((guint64)1 << 60)
 #define DEFAULT_IO_DEPTH 32
 #define DEFAULT_MEMORY ((guint64)2 << 30)
 
@@ -141,23 +141,17 @@ static gboolean parse_count(const Rule *rule, const char *value, guint64 *count,
 
 static gboolean parse_size(const Rule *rule, const char *value, guint64 *size, GError **error)
 {
-    static const char units[] = "KMGT";
-    gsize length = strlen(value);
-    const char *unit = strchr(units, g_ascii_toupper(value[length - 1]));
-    guint shift = unit ? 10 * (guint)(unit - units + 1) : 0;
-    g_autofree char *digits = g_strndup(value, unit ? length - 1 : length);
-
     guint64 number = 0;
-    if (!g_ascii_string_to_unsigned(digits, 10, 0, MAX_SIZE >> shift, &number, NULL))
+    if (!size_parse(value, &number))
         return status_fail(error, STATUS_USAGE,
                            "%s=%s: give a whole number and K, M, G or T, such as 512M, up to 1 EiB",
                            rule->name, value);
-    if (number << shift < rule->minimum) {
+    if (number < rule->minimum) {
         guint kib = (guint)(rule->minimum >> 10);
         return status_fail(error, STATUS_USAGE, "%s=%s: give at least %u%c", rule->name, value,
                            kib < 1024 ? kib : kib >> 10, kib < 1024 ? 'K' : 'M');
     }
-    *size = number << shift;
+    *size = number;
     return TRUE;
 }
 

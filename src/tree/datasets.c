@@ -5,6 +5,7 @@
 
 #include "engine/catalog/catalog.h"
 #include "tree/memo.h"
+#include "tree/parts.h"
 #include "tree/unlisted.h"
 
 /* How often a call starts again because the source changed under it. */
@@ -233,10 +234,20 @@ static void say_where(GError **error, const TreePath *parent, const char *name)
     }
 }
 
+static gboolean step_to_part(Engine *engine, const char *name, Target *target, GError **error)
+{
+    g_autoptr(Dataset) cut = target->spec.dataset;
+    target->kind = TREE_DATASET;
+    target->spec.dataset = parts_find(engine, cut, name, error);
+    return target->spec.dataset != NULL;
+}
+
 /* From the target of parent to that of a name in it. */
 static gboolean step(Datasets *datasets, const Caller *caller, const TreePath *parent,
                      const char *name, gboolean enters, Target *target, GError **error)
 {
+    if (target->kind == TREE_PARTS)
+        return step_to_part(datasets->engine, name, target, error);
     g_autoptr(Names) names = datasets_names(datasets, target);
     const Name *found = names_find(names, name);
     if (found) {

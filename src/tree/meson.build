@@ -6,6 +6,7 @@ tree_sources = files(
   'journal.c',
   'memo.c',
   'only.c',
+  'parts.c',
   'path.c',
   'selections.c',
   'tree.c',

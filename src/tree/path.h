@@ -10,6 +10,7 @@ typedef enum {
     TREE_FILE,    /* a HIPO file */
     TREE_DATASET, /* a chain or a selection */
     TREE_BANKS,   /* a dataset that shows its banks alone, as @nodes does */
+    TREE_PARTS,   /* @parts, which shows the numbers of its parts alone */
     TREE_BANK,
     TREE_VIEW,
     TREE_REPORT, /* a text about the mount, made anew for each reader */

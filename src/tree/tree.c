@@ -7,6 +7,7 @@
 #include "tree/datasets.h"
 #include "tree/faults.h"
 #include "tree/folders.h"
+#include "tree/parts.h"
 #include "tree/unlisted.h"
 
 #define MAX_DEPTH 2048
@@ -109,10 +110,9 @@ TreePath *tree_resolve(Tree *tree, const Caller *caller, const char *text, GErro
     return g_steal_pointer(&path);
 }
 
-/* The one made-up name that a listing shows, since it tells of the others. */
-static void list_readme(const Names *names, TreeListFunc add, gpointer data)
+static void list_made_up(const Names *names, const char *usual, TreeListFunc add, gpointer data)
 {
-    g_autoptr(GString) name = g_string_new("README.txt");
+    g_autoptr(GString) name = g_string_new(usual);
     while (names_find(names, name->str))
         g_string_prepend_c(name, '_');
     add(data, name->str, FALSE);
@@ -133,14 +133,23 @@ gboolean tree_list(Tree *tree, const Caller *caller, const TreePath *path, TreeL
     g_auto(Target) target = {0};
     if (!datasets_follow(tree->datasets, caller, path, &target, error))
         return FALSE;
+    if (path->kind == TREE_PARTS) {
+        parts_list(target.spec.dataset, add, data);
+        return TRUE;
+    }
     g_autoptr(Names) names = datasets_names(tree->datasets, &target);
     for (guint i = 0; i < names_count(names); i++) {
         const Name *name = names_at(names, i);
         if (name->listed)
             add(data, name->name, name->is_bank);
     }
-    if (path->kind == TREE_FILE)
-        list_readme(names, add, data);
+    /* README.txt tells of the other made-up names. Dask and TChain glob by listing. */
+    if (path->kind == TREE_FILE) {
+        list_made_up(names, "README.txt", add, data);
+    } else if (path->parent->kind == TREE_PARTS) {
+        list_made_up(names, "events.parquet", add, data);
+        list_made_up(names, "events.root", add, data);
+    }
     return TRUE;
 }
 

@@ -6,6 +6,7 @@
 #include "engine/catalog/catalog.h"
 #include "engine/dataset/origin.h"
 #include "tree/only.h"
+#include "tree/parts.h"
 #include "tree/readme.h"
 #include "tree/selections.h"
 #include "view/json/stats.h"
@@ -112,6 +113,7 @@ static const Unlisted table[] = {
     {"@where", only_takes, UNLISTED_IN_DATASET, TREE_DATASET, .make = selections_make_where},
     {"@skim", only_takes, UNLISTED_IN_DATASET, TREE_DATASET, .make = selections_make_skim},
     {"@pick", only_takes, UNLISTED_IN_DATASET, TREE_DATASET, .make = selections_make_pick},
+    {"@parts", only_takes, UNLISTED_IN_DATASET, TREE_PARTS, .make = parts_make},
     {"_origin", NULL, UNLISTED_IN_DATASET, TREE_BANK, .bank = origin_schema},
     {"@", is_range, UNLISTED_IN_DATASET, TREE_DATASET, .make = make_range},
 };

@@ -102,9 +102,9 @@ static void begin_successor(Lookahead *lookahead, const Note *note)
         g_autoptr(SliceList) parent = slices;
         slices = slices_choose(parent, &g_array_index(note->choices, Choice, i), NULL);
     }
-    if (slices &&
+    if (slices && slices->n_slices > 0 &&
         filter_check(note->request->filter, g_array_index(next->members, Member, 0).file, NULL))
-        pass_launch(next->tools->scanner, slices, note->request);
+        pass_launch(next->tools->scanner, slices, note->request, 1);
 }
 
 static guint count_pending(Lookahead *lookahead, int change)
@@ -146,8 +146,8 @@ void lookahead_note(gpointer data, const SliceList *slices, const Request *reque
     Lookahead *lookahead = data;
     /* A check keeps nothing, and has its own order of files. Filtered slices took a pass. */
     if (slices->summary.is_chain || !*slices->path || request->breadth == BREADTH_NONE ||
-        slices->filter || !note_pass(lookahead, slices->path) ||
-        count_pending(lookahead, 0) >= MAX_PENDING)
+        slices->filter || ((const Dataset *)slices->owner)->part ||
+        !note_pass(lookahead, slices->path) || count_pending(lookahead, 0) >= MAX_PENDING)
         return;
 
     count_pending(lookahead, 1);
@@ -155,7 +155,8 @@ void lookahead_note(gpointer data, const SliceList *slices, const Request *reque
     *note = (Note){g_strdup(slices->path), g_array_new(FALSE, FALSE, sizeof(Choice)),
                    request_copy(request)};
     for (const Dataset *dataset = slices->owner; dataset->parent; dataset = dataset->parent)
-        g_array_prepend_val(note->choices, dataset->choice);
+        if (!dataset->choice.condition) /* which the request has as its filter */
+            g_array_prepend_val(note->choices, dataset->choice);
     g_thread_pool_push(lookahead->thread, note, NULL);
 }
 

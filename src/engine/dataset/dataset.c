@@ -1,11 +1,7 @@
-/* A dataset's life, and its slices, which are made when they are first needed. */
+/* A dataset's life, and what may be asked of it without reading a record. */
 #include "engine/dataset/dataset_private.h"
 
 #include <errno.h>
-#include <unistd.h>
-
-#include "engine/scan/salvage.h"
-#include "engine/scan/select.h"
 
 #define DATASET_OVERHEAD 1024
 #define BYTES_PER_MEMBER 256
@@ -54,6 +50,8 @@ Dataset *dataset_derive(Dataset *parent, const Digest *id, Choice choice, Dictio
     dataset->mtime = parent->mtime;
     dataset->parent = dataset_ref(parent);
     dataset->choice = choice;
+    dataset->cut = parent->cut;
+    dataset->part = parent->part;
     if (choice.condition) {
         dataset->size += condition_size(choice.condition);
         metadata_charge(dataset->tools->metadata, (gssize)condition_size(choice.condition));
@@ -173,127 +171,29 @@ static File *file_at(const Dataset *dataset, guint member)
     return g_array_index(dataset->members, Member, member).file;
 }
 
+/* A part depends on its own file alone, however many its chain has. */
+static guint first_member(const Dataset *dataset)
+{
+    return dataset->part ? dataset->part->choice.span.member : 0;
+}
+
+static guint end_member(const Dataset *dataset)
+{
+    return dataset->part ? first_member(dataset) + 1 : dataset->members->len;
+}
+
 gboolean dataset_is_stale(const Dataset *dataset)
 {
-    for (guint m = 0; m < dataset->members->len; m++)
+    for (guint m = first_member(dataset); m < end_member(dataset); m++)
         if (file_at(dataset, m) && g_atomic_int_get(&file_at(dataset, m)->stale))
             return TRUE;
     return FALSE;
 }
 
-static const SliceList *known_slices(Dataset *dataset)
-{
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&dataset->lock);
-    return dataset->list;
-}
-
-gboolean dataset_is_ready(Dataset *dataset)
-{
-    while (dataset->parent && !dataset->choice.condition)
-        dataset = dataset->parent;
-    return (!dataset->parent && !dataset->tools->salvage) || known_slices(dataset);
-}
-
-SliceList *dataset_list_records(Dataset *dataset, GError **error)
-{
-    return slices_of_members((SliceList){dataset->tools->metadata, dataset, dataset->path,
-                                         dataset->location, dataset->members},
-                             error);
-}
-
-static gboolean has_all_events(const Choice *choice)
-{
-    return choice->kind == CHOICE_RANGE && choice->first == 0 && choice->end == G_MAXUINT64;
-}
-
-/* The dataset whose slices this one's are made from. Conditions in a row share one pass. */
-static Dataset *base_of(const Dataset *dataset)
-{
-    Dataset *base = dataset->parent;
-    while (dataset->choice.condition && base->parent && !known_slices(base) &&
-           (base->choice.condition || has_all_events(&base->choice)))
-        base = base->parent;
-    return base;
-}
-
-static SliceList *filter_slices(Dataset *dataset, Dataset *base, const Request *hint,
-                                Cancel *cancel, GError **error)
-{
-    g_autoptr(GPtrArray) conditions = g_ptr_array_new();
-    for (const Dataset *step = dataset; step && step != base; step = step->parent)
-        if (step->choice.condition)
-            g_ptr_array_add(conditions, step->choice.condition);
-    const SliceList *list = known_slices(base);
-    g_autoptr(Filter) filter = filter_ref(list->filter);
-    for (guint i = conditions->len; i-- > 0;) {
-        g_autoptr(Filter) wider = filter;
-        filter = filter_by_condition(wider, conditions->pdata[i]);
-    }
-    return select_filtered(dataset->tools->scanner, list, filter, hint, cancel, error);
-}
-
-static SliceList *derive_slices(Dataset *dataset, const Request *hint, Cancel *cancel,
-                                GError **error)
-{
-    if (dataset->choice.condition)
-        return filter_slices(dataset, base_of(dataset), hint, cancel, error);
-    if (dataset->choice.picks)
-        return select_picked(known_slices(dataset->parent), dataset->choice.picks, error);
-    return slices_choose(known_slices(dataset->parent), &dataset->choice, error);
-}
-
-static SliceList *make_slices(Dataset *dataset, const Request *hint, Cancel *cancel, GError **error)
-{
-    if (dataset->parent)
-        return derive_slices(dataset, hint, cancel, error);
-
-    g_autoptr(SliceList) all = dataset_list_records(dataset, error);
-    if (!all)
-        return NULL;
-    all->summary.is_chain = dataset->omissions != NULL;
-    all->summary.omissions = dataset->omissions;
-    if (!dataset->tools->salvage)
-        return g_steal_pointer(&all);
-    return salvage_slices(dataset->tools->scanner, all, hint, cancel, error);
-}
-
-/* Of several threads that have made a list, the first wins. */
-static void install(Dataset *dataset, SliceList *list)
-{
-    list->owner = dataset;
-    g_mutex_lock(&dataset->lock);
-    gboolean is_first = dataset->list == NULL;
-    if (is_first)
-        dataset->list = list;
-    if (is_first && !dataset->parent)
-        salvage_log(dataset->tools->source, list);
-    g_mutex_unlock(&dataset->lock);
-    if (!is_first)
-        slices_free(list);
-}
-
-const SliceList *dataset_slices(Dataset *dataset, const Request *hint, Cancel *cancel,
-                                GError **error)
-{
-    g_autoptr(Request) usual = NULL;
-    while (!known_slices(dataset)) {
-        Dataset *next = dataset;
-        while (next->parent && !known_slices(base_of(next)))
-            next = base_of(next);
-        if (!hint && (next->choice.condition || (!next->parent && next->tools->salvage)))
-            hint = usual = dataset_request(dataset, getuid());
-        SliceList *list = make_slices(next, hint, cancel, error);
-        if (!list)
-            return NULL;
-        install(next, list);
-    }
-    return known_slices(dataset);
-}
-
 gboolean dataset_check_sound(Dataset *dataset, GError **error)
 {
     gboolean damaged = FALSE;
-    for (guint m = 0; m < dataset->members->len; m++) {
+    for (guint m = first_member(dataset); m < end_member(dataset); m++) {
         File *file = file_at(dataset, m);
         if (!dataset->tools->salvage && !file_check_end(file, error))
             return FALSE;

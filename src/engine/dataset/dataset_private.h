@@ -32,6 +32,11 @@ struct Dataset {
     Choice choice;     /* owns its condition or picks */
     gboolean is_declared;
 
+    Dataset *cut;        /* the nearest that was cut into parts: itself, an ancestor, or NULL */
+    const GArray *spans; /* of a cut: a Span for each part */
+    Dataset *part;       /* the nearest that is a part, likewise */
+    guint64 part_number; /* of a part */
+
     GMutex lock;       /* guards the rest */
     SliceList *list;   /* NULL until it is needed; then it never changes */
     GHashTable *memos; /* see dataset_remember(); a table's key is its bank */
@@ -54,6 +59,12 @@ Dataset *dataset_derive(Dataset *parent, const Digest *id, Choice choice, Dictio
  * NULL. */
 const SliceList *dataset_slices(Dataset *dataset, const Request *hint, Cancel *cancel,
                                 GError **error);
+
+/* The slices as they are before the first condition, or before salvage. It reads no record. */
+const SliceList *dataset_slices_before_pass(Dataset *dataset, GError **error);
+
+/* For parts_begin(), which has the contract. */
+void dataset_begin(Dataset *dataset, Span span, const Request *hint);
 
 /* A new list of all records of its files, sound or not. */
 SliceList *dataset_list_records(Dataset *dataset, GError **error);

@@ -21,6 +21,7 @@ Request *request_copy(const Request *request)
     copy->counted = request->counted;
     copy->filter = filter_ref(request->filter);
     copy->is_unlimited = request->is_unlimited;
+    copy->is_ahead = request->is_ahead;
     column_set_merge(copy->columns, request->columns);
     column_set_merge(copy->declared, request->declared);
     column_set_merge(copy->habitual, request->habitual);
@@ -84,7 +85,7 @@ FileRequest *file_request_new(File *file, guint32 member, const Request *request
     FileRequest *own = g_atomic_rc_box_new(FileRequest);
     *own = outline(file_ref(file), member, filter_ref(request->filter), request);
     own->dictionary = dictionary_ref(request->dictionary);
-    own->owner = owner;
+    own->owner = request->is_ahead ? NULL : owner;
     own->is_foreseen =
         request->settled->banks->len > 0 && column_set_contains(request->settled, request->columns);
     own->breadth = request->breadth;

@@ -43,6 +43,7 @@ typedef struct {
     ColumnSet *settled;  /* of those, the banks that were read often enough to need no guess */
     Breadth breadth;
     gboolean is_unlimited; /* it keeps what it names, whatever the size */
+    gboolean is_ahead;     /* of its reader, so nobody can abandon it */
 } Request;
 
 Request *request_new(Dictionary *dictionary, Breadth breadth);

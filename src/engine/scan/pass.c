@@ -153,12 +153,42 @@ gboolean pass_visit_one(Scanner *scanner, const SliceList *list, gsize slice,
     return block && hand_over(scanner->cache, slice, block, visitor, error);
 }
 
-void pass_launch(Scanner *scanner, const SliceList *list, const Request *request)
+/* Moves as a reader would, and waits for nothing. */
+static void run_ahead(Readahead *readahead, gsize end)
 {
-    if (list->n_slices == 0)
-        return;
-    restore_next_file(&(Pass){scanner, list, request});
-    Readahead *readahead = readahead_new(scanner, list, request);
-    readahead_advance(readahead, 0, 1);
+    for (gsize i = 0; i < end; i++)
+        readahead_advance(readahead, i, i + 1);
     readahead_leave(readahead);
+}
+
+gboolean pass_launch(Scanner *scanner, const SliceList *list, const Request *request, gsize end)
+{
+    Pass pass = {scanner, list, request};
+    restore_next_file(&pass);
+    gsize counted = 0;
+    while (counted < list->n_slices && is_in_memory(&pass, counted))
+        counted++;
+    if (counted == list->n_slices)
+        return FALSE;
+    g_autoptr(Request) ahead = request_copy(request);
+    ahead->is_ahead = TRUE;
+    run_ahead(readahead_new(scanner, list, ahead), end);
+    return TRUE;
+}
+
+void pass_launch_columns(Scanner *scanner, const SliceList *list, const Request *hint)
+{
+    g_autoptr(Request) ahead = request_copy(hint);
+    ahead->is_ahead = TRUE;
+    column_set_merge(ahead->declared, hint->columns);
+    column_set_free(ahead->columns);
+    ahead->columns = column_set_new();
+    Readahead *readahead = readahead_new(scanner, list, ahead);
+    for (guint i = 0; i < ahead->declared->banks->len; i++) {
+        const BankParts *bank = column_set_at(ahead->declared, i);
+        for (guint part = 0; part < parts_in_bank(bank->bank); part++)
+            if (bank->parts[part])
+                readahead_add(readahead, (BankPart){bank->bank, part}, NULL);
+    }
+    run_ahead(readahead, list->n_slices);
 }

@@ -25,5 +25,9 @@ gboolean pass_visit_one(Scanner *scanner, const SliceList *list, gsize slice,
                         const Request *request, const PassVisitor *visitor, Cancel *cancel,
                         GError **error);
 
-/* Starts the first reads of a pass that is expected soon. */
-void pass_launch(Scanner *scanner, const SliceList *list, const Request *request);
+/* Starts the reads of a pass that is expected soon, as if it had come to the slice before end. The
+ * list has some slices of one file. FALSE means that the row index has all of them already. */
+gboolean pass_launch(Scanner *scanner, const SliceList *list, const Request *request, gsize end);
+
+/* Starts to fetch the hint's own and declared columns, for all slices. */
+void pass_launch_columns(Scanner *scanner, const SliceList *list, const Request *hint);

@@ -73,14 +73,22 @@ SliceList *salvage_slices(Scanner *scanner, const SliceList *all, const Request 
     return list;
 }
 
-void salvage_log(const Source *source, const SliceList *list)
+/* The end of a file goes with its last records. */
+static gboolean lies_in(const DatasetFile *file, const DatasetDrop *dropped, const Span *span)
 {
-    for (guint m = 0; m < list->summary.files->len; m++) {
+    return dropped->record >= 0 || !file->outline || span->end == file->outline->records->len;
+}
+
+void salvage_log(const Source *source, const SliceList *list, const Span *span)
+{
+    guint end = span ? span->member + 1 : list->summary.files->len;
+    for (guint m = span ? span->member : 0; m < end; m++) {
         const DatasetFile *file = &g_array_index(list->summary.files, DatasetFile, m);
         for (guint i = 0; file->dropped && i < file->dropped->len; i++) {
+            const DatasetDrop *dropped = &g_array_index(file->dropped, DatasetDrop, i);
             g_autofree char *name = source_describe(source, file->path);
-            g_warning("%s: %s; salvage leaves this out", name,
-                      g_array_index(file->dropped, DatasetDrop, i).cause);
+            if (!span || lies_in(file, dropped, span))
+                g_warning("%s: %s; salvage leaves this out", name, dropped->cause);
         }
     }
 }

@@ -7,5 +7,5 @@
 SliceList *salvage_slices(Scanner *scanner, const SliceList *all, const Request *hint,
                           Cancel *cancel, GError **error);
 
-/* Logs what was dropped, if anything. */
-void salvage_log(const Source *source, const SliceList *list);
+/* Logs what was dropped, if anything: of all files, or of the span if the list has only that. */
+void salvage_log(const Source *source, const SliceList *list, const Span *span);

@@ -200,13 +200,31 @@ static GArray *choose_tag(const SliceList *parent, gint64 tag)
     return slices;
 }
 
+static gboolean is_before(const void *element, const void *key)
+{
+    const Slice *slice = element;
+    const Slice *other = key;
+    return slice->member != other->member ? slice->member < other->member
+                                          : slice->record < other->record;
+}
+
+static GArray *choose_span(const SliceList *parent, Span span)
+{
+    gsize first = search_count_before(parent->slices, parent->n_slices, sizeof(Slice), is_before,
+                                      &(Slice){span.member, span.first});
+    gsize end = search_count_before(parent->slices, parent->n_slices, sizeof(Slice), is_before,
+                                    &(Slice){span.member, span.end});
+    return g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(Slice)), parent->slices + first,
+                               end - first);
+}
+
 SliceList *slices_choose(const SliceList *parent, const Choice *choice, GError **error)
 {
-    return slices_derive(parent,
-                         choice->kind == CHOICE_TAG
-                             ? choose_tag(parent, choice->tag)
-                             : choose_range(parent, choice->first, choice->end),
-                         error);
+    if (choice->kind == CHOICE_TAG)
+        return slices_derive(parent, choose_tag(parent, choice->tag), error);
+    if (choice->kind == CHOICE_SPAN)
+        return slices_derive(parent, choose_span(parent, choice->span), error);
+    return slices_derive(parent, choose_range(parent, choice->first, choice->end), error);
 }
 
 gboolean slices_are_excerpt(const SliceList *list)

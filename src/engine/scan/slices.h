@@ -46,24 +46,33 @@ SliceList *slices_of_members(SliceList like, GError **error);
  * as the parent does. */
 SliceList *slices_derive(const SliceList *parent, GArray *slices, GError **error);
 
+/* The records of one file from first up to end. */
+typedef struct {
+    guint32 member;
+    guint32 first;
+    guint32 end;
+} Span;
+
 /* Which of a list's events a selection has. */
 typedef struct {
     enum {
         CHOICE_RANGE,
         CHOICE_TAG,
+        CHOICE_SPAN,
         CHOICE_CONDITION,
         CHOICE_PICKS,
     } kind;
     guint64 first;
     guint64 end;
     gint64 tag;
+    Span span;
     Condition *condition;
     Picks *picks;
 } Choice;
 
 #define CHOICE_ALL ((Choice){.kind = CHOICE_RANGE, .end = G_MAXUINT64})
 
-/* For a range or a tag; scan/select.h has the others. */
+/* For a range, a tag or a span; scan/select.h has the others. */
 SliceList *slices_choose(const SliceList *parent, const Choice *choice, GError **error);
 
 void slices_free(SliceList *list);

@@ -1,0 +1,19 @@
+/* Parts: a dataset cut into pieces, each of which is a dataset of some records of one file. */
+#pragma once
+
+#include "engine/catalog/catalog.h"
+
+#define PARTS_USUAL_SIZE ((guint64)128 << 20)
+
+/* The cut of a dataset: the same events, and where each part ends. That is with the record that
+ * brings it to this size as stored, or with its file. It reads no record. */
+Dataset *catalog_parts(Catalog *catalog, Dataset *parent, guint64 size, GError **error);
+
+guint64 parts_count(const Dataset *cut);
+
+/* One of them. Under a condition it may have no event. */
+Dataset *catalog_part(Catalog *catalog, Dataset *cut, guint64 number);
+
+/* Starts to read all of a part, for the columns that the hint names, and does not wait. The dataset
+ * is a cut; or it comes from another part, whose selections then apply to this one too. */
+void parts_begin(Dataset *dataset, guint64 number, const Request *hint);
