@@ -3,6 +3,7 @@ engine_sources = files(
   'catalog/chain.c',
   'catalog/check.c',
   'catalog/indexing.c',
+  'catalog/joined.c',
   'catalog/lookahead.c',
   'catalog/narrow.c',
   'catalog/parts.c',
@@ -11,6 +12,9 @@ engine_sources = files(
   'catalog/sparse.c',
   'compute/comparison.c',
   'compute/decimal.c',
+  'compute/formula.c',
+  'compute/join.c',
+  'compute/momentum.c',
   'compute/rows.c',
   'core/counters.c',
   'core/error.c',
@@ -20,6 +24,7 @@ engine_sources = files(
   'dataset/census.c',
   'dataset/choose.c',
   'dataset/column.c',
+  'dataset/computed.c',
   'dataset/dataset.c',
   'dataset/origin.c',
   'dataset/reader.c',
@@ -65,7 +70,7 @@ engine_sources = files(
   'scan/starts.c',
 )
 subdir('disk')
-engine_needs = [hipo_dep, source_dep]
+engine_needs = [hipo_dep, source_dep, cc.find_library('m')]
 engine_dep = declare_dependency(
   link_with: static_library('engine', engine_sources, dependencies: engine_needs,
     include_directories: src_include),

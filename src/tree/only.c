@@ -22,7 +22,7 @@ static gboolean add_term(const UnlistedUse *use, const char *term, ColumnSet *ch
     if (!bank)
         return FALSE;
     if (!words[1]) {
-        column_set_add_bank(chosen, bank);
+        column_set_choose_bank(chosen, bank);
         return TRUE;
     }
 
@@ -33,8 +33,9 @@ static gboolean add_term(const UnlistedUse *use, const char *term, ColumnSet *ch
             g_prefix_error(error, "in %s ", words[0]);
             return FALSE;
         }
-        column_set_add(chosen, bank,
-                       column.kind == COLUMN_VALUES ? part_of_column(column.index) : PART_OFFSETS);
+        column_set_choose(chosen, bank,
+                          column.kind == COLUMN_VALUES ? part_of_column(column.index)
+                                                       : PART_OFFSETS);
     }
     return TRUE;
 }

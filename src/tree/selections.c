@@ -1,11 +1,13 @@
-/* From the words of a name to a condition, or to a pick file. */
+/* From the words of a name to a condition, a join or a pick file. */
 #include "tree/selections.h"
 
 #include <errno.h>
 #include <string.h>
 
+#include "engine/catalog/joined.h"
 #include "engine/catalog/narrow.h"
 #include "engine/catalog/sparse.h"
+#include "engine/core/error.h"
 #include "tree/words.h"
 #include "view/escape.h"
 
@@ -21,37 +23,65 @@ static gboolean is_count(const Names *names, const char *word)
     return TRUE;
 }
 
-/* names are those of the bank. */
-static gboolean add_test(Condition *condition, const Names *names, const char *term, GError **error)
+/* COLUMN.OPERATOR.NUMBER */
+typedef struct {
+    GStrv words;
+    Subject subject;
+    guint column;
+} Term;
+
+static void term_clear(Term *term)
 {
-    g_auto(GStrv) words = g_strsplit(term, ".", 3);
-    if (g_strv_length(words) != 3)
-        return tree_complain(error, ENOENT, "\"%s\" is not a condition such as pid.eq.11", term);
+    g_strfreev(term->words);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Term, term_clear)
+
+/* names are those of the bank. */
+static gboolean parse_term(const Names *names, const char *text, Term *term, GError **error)
+{
+    term->words = g_strsplit(text, ".", 3);
+    if (g_strv_length(term->words) != 3)
+        return tree_complain(error, ENOENT, "\"%s\" is not a condition such as pid.eq.11", text);
 
     ColumnId column = {0};
-    Subject subject = is_count(names, words[0]) ? SUBJECT_COUNT : SUBJECT_COLUMN;
-    if (subject == SUBJECT_COLUMN && !words_find_column(names, words[0], &column, error))
+    term->subject = is_count(names, term->words[0]) ? SUBJECT_COUNT : SUBJECT_COLUMN;
+    if (term->subject == SUBJECT_COLUMN &&
+        !words_find_column(names, term->words[0], &column, error))
         return FALSE;
+    term->column = column.index;
     if (column.kind == COLUMN_ROW)
-        subject = SUBJECT_ROW;
+        term->subject = SUBJECT_ROW;
     else if (column.kind != COLUMN_VALUES)
         return tree_complain(error, ENOENT,
                              "a condition cannot test %s; take events by their number with "
                              "@FIRST-END or @pick",
-                             words[0]);
+                             term->words[0]);
+    return TRUE;
+}
 
+static gboolean add_test(Condition *condition, const Names *names, const char *text, GError **error)
+{
+    g_auto(Term) term = {0};
     g_autoptr(GError) fault = NULL;
-    return condition_add(condition, subject, column.index, words[1], words[2], &fault) ||
-           tree_complain(error, ENOENT, "in %s: %s", term, fault->message);
+    return parse_term(names, text, &term, error) &&
+           (condition_add(condition, term.subject, term.column, term.words[1], term.words[2],
+                          &fault) ||
+            tree_complain(error, ENOENT, "in %s: %s", text, fault->message));
+}
+
+static gboolean check_length(const UnlistedUse *use, GError **error)
+{
+    /* The kernel passes on longer names than a path may have elsewhere. */
+    return strlen(use->argument) <= ESCAPE_NAME_MAX ||
+           tree_complain(error, ENAMETOOLONG, "a name may have %d bytes", ESCAPE_NAME_MAX);
 }
 
 static gboolean check_name(const UnlistedUse *use, const char *example, GError **error)
 {
     if (!use->argument[0] || !use->argument[1])
         return tree_complain(error, ENOENT, "say which events, as in %s", example);
-    /* The kernel passes on longer names than a path may have elsewhere. */
-    if (strlen(use->argument) > ESCAPE_NAME_MAX)
-        return tree_complain(error, ENAMETOOLONG, "a name may have %d bytes", ESCAPE_NAME_MAX);
+    if (!check_length(use, error))
+        return FALSE;
     return catalog_sparse_depth(use->dataset) < CATALOG_MAX_SPARSE ||
            tree_complain(error, ENOENT, "a path may have %d of @where, @skim and @pick at most",
                          CATALOG_MAX_SPARSE);
@@ -107,6 +137,65 @@ Dataset *selections_make_where(const UnlistedUse *use, GError **error)
 Dataset *selections_make_skim(const UnlistedUse *use, GError **error)
 {
     return make_conditional(use, TRUE, error);
+}
+
+static gboolean add_join_test(const Join *join, const Names *names, const char *text,
+                              GError **error)
+{
+    g_auto(Term) term = {0};
+    if (!parse_term(names, text, &term, error))
+        return FALSE;
+    if (term.subject == SUBJECT_COUNT)
+        return tree_complain(error, ENOENT, "a join takes one row, so it cannot test %s",
+                             term.words[0]);
+    g_autoptr(GError) fault = NULL;
+    return comparisons_add(join->comparisons, join->bank, term.subject, term.column, term.words[1],
+                           term.words[2], &fault) ||
+           tree_complain(error, ENOENT, "in %s: %s", text, fault->message);
+}
+
+static Dataset *make_joined(const UnlistedUse *use, const Join *join, GError **error)
+{
+    g_autoptr(GError) fault = NULL;
+    Dataset *dataset = catalog_join(engine_catalog(use->engine), use->dataset, join, &fault);
+    if (g_error_matches(fault, ENGINE_ERROR, ENGINE_ERROR_AMBIGUOUS))
+        tree_complain(error, ENOENT, "%s", fault->message);
+    else if (fault)
+        g_propagate_error(error, g_steal_pointer(&fault));
+    return dataset;
+}
+
+Dataset *selections_make_joined(const UnlistedUse *use, GError **error)
+{
+    return make_joined(use, NULL, error);
+}
+
+static gboolean parse_join(const UnlistedUse *use, const GStrv terms, Join *join, GError **error)
+{
+    if (g_strv_length(terms) < 3 || !*terms[1])
+        return tree_complain(error, ENOENT,
+                             "give a name and a bank, as in @join,pcal,REC_Calorimeter,layer.eq.1");
+    join->name = terms[1];
+    join->bank = words_find_bank(use->dataset, use->names, terms[2], error);
+    if (!join->bank)
+        return FALSE;
+    if (join->bank == hipo_events_schema())
+        return tree_complain(error, ENOENT, "%s cannot be joined", terms[2]);
+    g_autoptr(Names) names = names_of_bank(join->bank);
+    for (char **term = terms + 3; *term; term++)
+        if (!add_join_test(join, names, *term, error))
+            return FALSE;
+    return TRUE;
+}
+
+Dataset *selections_make_join(const UnlistedUse *use, GError **error)
+{
+    g_auto(GStrv) terms = g_strsplit(use->argument, ",", -1);
+    g_autoptr(GArray) comparisons = comparisons_new();
+    Join join = {.comparisons = comparisons};
+    return check_length(use, error) && parse_join(use, terms, &join, error)
+               ? make_joined(use, &join, error)
+               : NULL;
 }
 
 static gboolean find_pick_file(const Caller *caller, Source *picks, const char *name,

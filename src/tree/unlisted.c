@@ -114,6 +114,8 @@ static const Unlisted table[] = {
     {"@skim", only_takes, UNLISTED_IN_DATASET, TREE_DATASET, .make = selections_make_skim},
     {"@pick", only_takes, UNLISTED_IN_DATASET, TREE_DATASET, .make = selections_make_pick},
     {"@parts", only_takes, UNLISTED_IN_DATASET, TREE_PARTS, .make = parts_make},
+    {"@joined", NULL, UNLISTED_IN_DATASET, TREE_DATASET, .make = selections_make_joined},
+    {"@join", only_takes, UNLISTED_IN_DATASET, TREE_DATASET, .make = selections_make_join},
     {"_origin", NULL, UNLISTED_IN_DATASET, TREE_BANK, .bank = origin_schema},
     {"@", is_range, UNLISTED_IN_DATASET, TREE_DATASET, .make = make_range},
 };

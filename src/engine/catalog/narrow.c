@@ -80,9 +80,9 @@ static Dataset *derive(const Narrowing *narrowing, const ColumnSet *chosen, GErr
     Digest id = parent->dictionary->id;
     digest_add_text(&id, "narrowed");
     add_to_digest(&id, dataset_dictionary(parent), chosen);
-    Dataset *dataset = dataset_derive(
-        parent, &narrowing->id, CHOICE_ALL,
-        dictionaries_adopt(narrowing->catalog->files->dictionaries, &id, g_steal_pointer(&banks)));
+    Dataset *dataset =
+        dataset_derive(parent, &narrowing->id, CHOICE_ALL,
+                       dictionary_derive(parent->dictionary, &id, g_steal_pointer(&banks), NULL));
     dataset->is_declared = narrowing->chosen || parent->is_declared;
     return dataset;
 }
@@ -102,7 +102,7 @@ static Dataset *load(gpointer data, G_GNUC_UNUSED Dataset *held, G_GNUC_UNUSED g
     g_autoptr(ColumnSet) filled = column_set_new();
     for (guint i = 0; i < hipo_dictionary_count(banks); i++)
         if (totals[i].rows > 0)
-            column_set_add_bank(filled, hipo_dictionary_at(banks, i));
+            column_set_choose_bank(filled, hipo_dictionary_at(banks, i));
     return derive(narrowing, filled, error);
 }
 

@@ -43,11 +43,6 @@ GArray *comparisons_new(void)
     return comparisons;
 }
 
-static gboolean is_real(HipoType type)
-{
-    return type == HIPO_FLOAT32 || type == HIPO_FLOAT64;
-}
-
 static void add_integers(Comparison *comparison, const Decimal *number)
 {
     Wide low = comparison->relation == IS_GREATER ? number->floor + 1 : number->ceiling;
@@ -76,12 +71,12 @@ static void add_reals(Comparison *comparison, double number)
 static gboolean set_bit(Comparison *comparison, const Decimal *number, GError **error)
 {
     guint bits = 8 * hipo_type_size(comparison->type);
-    if (!is_real(comparison->type) && number->floor == number->ceiling && number->floor >= 0 &&
-        number->floor < bits) {
+    if (!hipo_type_is_real(comparison->type) && number->floor == number->ceiling &&
+        number->floor >= 0 && number->floor < bits) {
         comparison->bit = (guint)number->floor;
         return TRUE;
     }
-    if (is_real(comparison->type))
+    if (hipo_type_is_real(comparison->type))
         g_set_error(error, ENGINE_ERROR, ENGINE_ERROR_AMBIGUOUS, "has takes a column of integers");
     else
         g_set_error(error, ENGINE_ERROR, ENGINE_ERROR_AMBIGUOUS,
@@ -99,7 +94,7 @@ static gboolean add_number(Comparison *comparison, const char *text, GError **er
     }
     if (comparison->relation == HAS_BIT)
         return set_bit(comparison, &number, error);
-    if (is_real(comparison->type))
+    if (hipo_type_is_real(comparison->type))
         add_reals(comparison, g_ascii_strtod(text, NULL));
     else
         add_integers(comparison, &number);
@@ -168,15 +163,7 @@ gsize comparisons_size(const GArray *comparisons)
     return size;
 }
 
-/* A file has a column by its name and the occurrence of that, not by its index. */
-void column_digest(const HipoSchema *bank, guint column, Digest *digest)
-{
-    for (guint c = 0; c <= column; c++)
-        if (g_str_equal(bank->columns[c].name, bank->columns[column].name))
-            digest_add_text(digest, bank->columns[c].name);
-}
-
-void comparison_digest(const Comparison *comparison, const HipoSchema *bank, Digest *digest)
+void comparison_digest(const Comparison *comparison, Digest *digest)
 {
     const GArray *intervals = comparison->intervals;
     guint64 facts[] = {comparison->subject, comparison->type, comparison->relation, comparison->bit,
@@ -184,8 +171,6 @@ void comparison_digest(const Comparison *comparison, const HipoSchema *bank, Dig
     digest_add(digest, facts, sizeof facts);
     for (guint i = 0; i < intervals->len; i++)
         digest_add(digest, &g_array_index(intervals, Interval, i), sizeof(Interval));
-    if (comparison->subject == SUBJECT_COLUMN)
-        column_digest(bank, comparison->column, digest);
 }
 
 gboolean comparison_holds(const Comparison *comparison, gint64 value)
@@ -209,26 +194,6 @@ static gboolean real_holds(const Comparison *comparison, double value)
                      (comparison->relation == IS_LESS ? value < ends[1] : value <= ends[1]);
     }
     return is_inside != (comparison->relation == IS_UNEQUAL);
-}
-
-static gboolean value_holds(const Comparison *comparison, gconstpointer values, gsize row)
-{
-    switch (comparison->type) {
-    case HIPO_INT8:
-        return comparison_holds(comparison, ((const gint8 *)values)[row]);
-    case HIPO_INT16:
-        return comparison_holds(comparison, ((const gint16 *)values)[row]);
-    case HIPO_INT32:
-        return comparison_holds(comparison, ((const gint32 *)values)[row]);
-    case HIPO_UINT32:
-        return comparison_holds(comparison, ((const guint32 *)values)[row]);
-    case HIPO_INT64:
-        return comparison_holds(comparison, ((const gint64 *)values)[row]);
-    case HIPO_FLOAT32:
-        return real_holds(comparison, ((const float *)values)[row]);
-    default:
-        return real_holds(comparison, ((const double *)values)[row]);
-    }
 }
 
 typedef gint8 Bytes __attribute__((vector_size(16)));
@@ -261,7 +226,10 @@ static gsize narrow_bytes(const Comparison *comparison, const gint8 *values, gsi
 void comparison_narrow(const Comparison *comparison, gconstpointer values, gsize count,
                        guint8 *flags)
 {
+    HipoType type = comparison->type;
     for (gsize row = narrow_bytes(comparison, values, count, flags); row < count; row++)
         if (flags[row])
-            flags[row] = value_holds(comparison, values, row);
+            flags[row] = hipo_type_is_real(type)
+                             ? real_holds(comparison, real_at(type, values, row))
+                             : comparison_holds(comparison, integer_at(type, values, row));
 }

@@ -39,11 +39,30 @@ static inline const Comparison *comparisons_at(const GArray *comparisons, guint 
 /* About how many bytes of memory they take. */
 gsize comparisons_size(const GArray *comparisons);
 
-/* Folds in all that decides its outcome, however it was spelled. */
-void comparison_digest(const Comparison *comparison, const HipoSchema *bank, Digest *digest);
+/* Folds in all that decides its outcome for a value, however it was spelled. */
+void comparison_digest(const Comparison *comparison, Digest *digest);
 
-/* The same for the values of a column. */
-void column_digest(const HipoSchema *bank, guint column, Digest *digest);
+/* One of the values of a column of this type. */
+static inline gint64 integer_at(HipoType type, gconstpointer values, gsize row)
+{
+    switch (type) {
+    case HIPO_INT8:
+        return ((const gint8 *)values)[row];
+    case HIPO_INT16:
+        return ((const gint16 *)values)[row];
+    case HIPO_INT32:
+        return ((const gint32 *)values)[row];
+    case HIPO_UINT32:
+        return ((const guint32 *)values)[row];
+    default:
+        return ((const gint64 *)values)[row];
+    }
+}
+
+static inline double real_at(HipoType type, gconstpointer values, gsize row)
+{
+    return type == HIPO_FLOAT32 ? ((const float *)values)[row] : ((const double *)values)[row];
+}
 
 gboolean comparison_holds(const Comparison *comparison, gint64 value);
 

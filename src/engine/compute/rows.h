@@ -2,7 +2,7 @@
  * the columns needs to hold only one of them. */
 #pragma once
 
-#include "engine/compute/comparison.h"
+#include "engine/compute/formula.h"
 #include "engine/memory/block.h"
 
 /* One part of a bank's block, for those events. */
@@ -24,8 +24,11 @@ typedef struct {
     const Inputs *inputs;
     guint32 *offsets; /* from 0 */
     guint32 count;
+    guint8 *computed; /* the last joined column */
 } Rows;
 
+/* offsets are as in an Input. */
+Rows rows_of(const Inputs *inputs, const guint32 *offsets);
 gboolean rows_open(Rows *rows, const Inputs *inputs, const HipoSchema *bank, GError **error);
 void rows_clear(Rows *rows);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Rows, rows_clear)
@@ -35,3 +38,8 @@ gconstpointer rows_column(Rows *rows, const HipoSchema *bank, guint column, GErr
 
 /* For each row, 1 if all comparisons hold, and else 0; for g_free(). None is of SUBJECT_COUNT. */
 guint8 *rows_compare(Rows *rows, const HipoSchema *bank, const GArray *comparisons, GError **error);
+
+/* Writes count values of a joined column of these particles, from the row first on. out need not be
+ * aligned. */
+gboolean rows_compute(Rows *particles, const Formula *formula, guint32 first, guint32 count,
+                      guint8 *out, GError **error);

@@ -5,6 +5,7 @@
 
 #include "base/search.h"
 #include "engine/core/error.h"
+#include "engine/dataset/computed.h"
 #include "engine/dataset/dataset_private.h"
 #include "engine/dataset/origin.h"
 #include "engine/scan/allowance.h"
@@ -45,6 +46,23 @@ BankPart column_part(const HipoSchema *bank, ColumnId id)
         (bank->id == HIPO_ID_EVENTS && !(is_own && id.index == HIPO_EVENTS_TAG)))
         return (BankPart){0};
     return (BankPart){bank, is_own ? part_of_column(id.index) : PART_OFFSETS};
+}
+
+GArray *column_inputs(const HipoSchema *bank, ColumnId id)
+{
+    GArray *inputs = g_array_new(FALSE, FALSE, sizeof(BankPart));
+    BankPart own = column_part(bank, id);
+    if (!column_type(bank, id)->formula)
+        return g_array_append_vals(inputs, &own, own.bank ? 1 : 0);
+    g_autoptr(ColumnSet) set = column_set_new();
+    column_set_add(set, own.bank, own.part);
+    for (guint i = 0; i < set->banks->len; i++) {
+        const BankParts *entry = column_set_at(set, i);
+        for (guint part = 0; part < parts_in_bank(entry->bank); part++)
+            if (entry->parts[part])
+                g_array_append_vals(inputs, &(BankPart){entry->bank, part}, 1);
+    }
+    return inputs;
 }
 
 void column_hint(Request *hint, const HipoSchema *bank, ColumnId id)
@@ -200,6 +218,11 @@ static gboolean read_piece(const Column *column, Piece piece, guint8 *out, Cance
         return TRUE;
     }
 
+    if (column->type->formula) {
+        readahead_advance(column->readahead, piece.slice, piece.end_slice);
+        return computed_read(column, piece.slice, piece.first, piece.count, out, cancel, error);
+    }
+
     BankPart own = part;
     Block *block = readahead_find(column->readahead, piece.slice, &own);
     if (!block && read_stored(column, &piece, out))
@@ -213,14 +236,17 @@ static gboolean read_piece(const Column *column, Piece piece, guint8 *out, Cance
 static void note_habit(Column *column, const SliceList *list, guint64 count)
 {
     const Dataset *dataset = column->table->dataset;
-    BankPart part = column_part(column->table->bank, column->id);
     if (column->table->n_slices < list->n_slices)
         return;
     guint64 enough = MIN(column->rows / 2, HABIT_BYTES / MAX(column->type->width, 1));
     guint64 before = __atomic_fetch_add(&column->rows_read, count, __ATOMIC_RELAXED);
-    if (before <= enough && before + count > enough && part.bank && !slices_are_excerpt(list) &&
-        readahead_count_parts(column->readahead) <= COPY_PARTS)
-        habits_note(dataset->tools->habits, column->user, &dataset->id, dataset->dictionary, part);
+    if (before > enough || before + count <= enough || slices_are_excerpt(list) ||
+        readahead_count_parts(column->readahead) > COPY_PARTS)
+        return;
+    g_autoptr(GArray) inputs = column_inputs(column->table->bank, column->id);
+    for (guint i = 0; i < inputs->len; i++)
+        habits_note(dataset->tools->habits, column->user, &dataset->id, dataset->dictionary,
+                    g_array_index(inputs, BankPart, i));
 }
 
 /* Of a read up to the row end, the piece that begins at the row first. */
@@ -285,7 +311,8 @@ static gboolean lend_piece(const Column *column, Piece piece, Loan *loan, guint 
 
 gboolean column_lend(Column *column, guint64 first, guint64 count, Loan *loan)
 {
-    if (column->id.kind != COLUMN_VALUES || !column_part(column->table->bank, column->id).bank)
+    if (column->id.kind != COLUMN_VALUES || column->type->formula ||
+        !column_part(column->table->bank, column->id).bank)
         return FALSE;
     const SliceList *list = dataset_slices(column->table->dataset, NULL, NULL, NULL);
     guint parts[LOAN_MAX_PIECES];

@@ -22,8 +22,12 @@ typedef struct {
 /* Type, length and width. Its name is the file's bytes: neither safe nor unique. */
 const HipoColumn *column_type(const HipoSchema *bank, ColumnId id);
 
-/* The part of a record's blocks that it comes from. No bank means that it needs no record. */
+/* The part of a record's blocks that it comes from. No bank means that it needs no record. No block
+ * has the part of a joined column, so that one is only for column_set_add(). */
 BankPart column_part(const HipoSchema *bank, ColumnId id);
+
+/* Each BankPart that reading it takes: that one or, for a joined column, all that it draws on. */
+GArray *column_inputs(const HipoSchema *bank, ColumnId id);
 
 /* Adds it to a hint for table_count(). */
 void column_hint(Request *hint, const HipoSchema *bank, ColumnId id);

@@ -15,6 +15,7 @@ struct Reader {
     Request *request;     /* until there is a readahead */
     Readahead *readahead; /* NULL until a table shows that the slices are known */
     GHashTable *columns;  /* a set of Column */
+    ColumnSet *added;     /* with the joined columns as they are */
     GHashTable *restored; /* the members whose stored row counts reader_count() has looked for */
 };
 
@@ -60,6 +61,7 @@ Reader *reader_new(Dataset *dataset, uid_t user, ReaderKind kind)
                  kind,
                  .request = dataset_request(dataset, user),
                  .columns = g_hash_table_new_full(column_hash, column_equal, column_free, NULL),
+                 .added = column_set_new(),
                  .restored = g_hash_table_new(NULL, NULL)};
     g_mutex_init(&reader->lock);
     if (kind == READER_SHARED && !has_composites(dataset))
@@ -77,6 +79,7 @@ void reader_free(Reader *reader)
     g_clear_pointer(&reader->request, request_free);
     g_hash_table_unref(reader->columns);
     g_hash_table_unref(reader->restored);
+    column_set_free(reader->added);
     g_mutex_clear(&reader->lock);
     g_free(reader);
 }
@@ -101,8 +104,16 @@ static void add_column(Reader *reader, const HipoSchema *bank, ColumnId id,
                        const guint64 *slice_rows)
 {
     BankPart part = column_part(bank, id);
-    if (part.bank)
-        readahead_add(readahead_of(reader), part, slice_rows);
+    if (!part.bank)
+        return;
+    g_mutex_lock(&reader->lock);
+    column_set_choose(reader->added, part.bank, part.part);
+    g_mutex_unlock(&reader->lock);
+    g_autoptr(GArray) inputs = column_inputs(bank, id);
+    for (guint i = 0; i < inputs->len; i++) {
+        BankPart input = g_array_index(inputs, BankPart, i);
+        readahead_add(readahead_of(reader), input, input.bank == bank ? slice_rows : NULL);
+    }
 }
 
 void reader_add(Reader *reader, const HipoSchema *bank, ColumnId id)
@@ -113,8 +124,21 @@ void reader_add(Reader *reader, const HipoSchema *bank, ColumnId id)
 void reader_remove(Reader *reader, const HipoSchema *bank, ColumnId id)
 {
     BankPart part = column_part(bank, id);
-    if (part.bank)
-        readahead_remove(readahead_of(reader), part);
+    if (!part.bank)
+        return;
+    /* Joined columns share their inputs with each other, and with stored ones. */
+    g_autoptr(ColumnSet) needed = column_set_new();
+    g_mutex_lock(&reader->lock);
+    column_set_remove(reader->added, part.bank, part.part);
+    column_set_merge(needed, reader->added);
+    g_mutex_unlock(&reader->lock);
+    g_autoptr(GArray) inputs = column_inputs(bank, id);
+    for (guint i = 0; i < inputs->len; i++) {
+        BankPart input = g_array_index(inputs, BankPart, i);
+        const BankParts *entry = g_hash_table_lookup(needed->by_bank, input.bank);
+        if (!entry || !entry->parts[input.part])
+            readahead_remove(readahead_of(reader), input);
+    }
 }
 
 Column reader_column_of(Reader *reader, const Table *table, ColumnId id)
@@ -140,7 +164,8 @@ Column *reader_column(Reader *reader, const Table *table, ColumnId id)
 
     Scanner *scanner = reader->dataset->tools->scanner;
     BankPart part = column_part(table->bank, id);
-    if (scanner->restorer->disk && reader->kind == READER_FIXED && part.part != PART_OFFSETS)
+    if (scanner->restorer->disk && reader->kind == READER_FIXED && part.part != PART_OFFSETS &&
+        !model.type->formula)
         model.stored = stored_column_new(scanner, dataset_slices(reader->dataset, NULL, NULL, NULL),
                                          model.readahead, part);
     column = g_memdup2(&model, sizeof model);

@@ -56,7 +56,11 @@ gboolean declarations_apply(Declarations *declarations, Request *request)
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&declarations->lock);
     if (!declarations->is_in_force)
         return FALSE;
-    const HipoDictionary *banks = request->dictionary->banks;
+    /* A joined column may draw on banks that @only has left out. */
+    const Dictionary *whole = request->dictionary;
+    while (whole->base)
+        whole = whole->base;
+    const HipoDictionary *banks = whole->banks;
     for (guint i = 0; i < hipo_dictionary_count(banks); i++)
         if (!bank_is_made_up(hipo_dictionary_at(banks, i)))
             apply_to_bank(declarations->banks, hipo_dictionary_at(banks, i), request->declared);

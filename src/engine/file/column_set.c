@@ -1,6 +1,8 @@
 /* Flags for the parts of each bank. */
 #include "engine/file/column_set.h"
 
+#include "engine/compute/formula.h"
+
 ColumnSet *column_set_new(void)
 {
     ColumnSet *set = g_new(ColumnSet, 1);
@@ -15,7 +17,7 @@ void column_set_free(ColumnSet *set)
     g_free(set);
 }
 
-gboolean column_set_add(ColumnSet *set, const HipoSchema *bank, guint part)
+gboolean column_set_choose(ColumnSet *set, const HipoSchema *bank, guint part)
 {
     BankParts *entry = g_hash_table_lookup(set->by_bank, bank);
     if (!entry) {
@@ -26,6 +28,26 @@ gboolean column_set_add(ColumnSet *set, const HipoSchema *bank, guint part)
     }
     gboolean is_new = !entry->parts[part];
     entry->parts[PART_OFFSETS] = entry->parts[part] = TRUE;
+    return is_new;
+}
+
+void column_set_choose_bank(ColumnSet *set, const HipoSchema *bank)
+{
+    for (guint part = 0; part < parts_in_bank(bank); part++)
+        column_set_choose(set, bank, part);
+}
+
+gboolean column_set_add(ColumnSet *set, const HipoSchema *bank, guint part)
+{
+    const Formula *formula = part == PART_OFFSETS ? NULL : bank->columns[part - 1].formula;
+    if (!formula)
+        return column_set_choose(set, bank, part);
+    gboolean is_new = column_set_choose(set, formula_particles(formula), PART_OFFSETS);
+    is_new |= column_set_choose(set, formula_bank(formula), PART_OFFSETS);
+    g_autoptr(GArray) operands = formula_operands(formula);
+    for (guint i = 0; i < operands->len; i++)
+        is_new |= column_set_add(set, formula_bank(formula),
+                                 part_of_column(g_array_index(operands, guint, i)));
     return is_new;
 }
 

@@ -4,6 +4,7 @@
 #include "engine/file/keep.h"
 
 #define BYTES_PER_KEY 160
+#define BYTES_PER_FORMULA 128
 
 struct Dictionaries {
     Metadata *metadata;
@@ -75,7 +76,6 @@ static Dictionary *dictionary_new(Dictionaries *owner, const Digest *id, HipoDic
         g_hash_table_insert(dictionary->index, key, bank);
         g_hash_table_insert(dictionary->positions, bank, GUINT_TO_POINTER(i));
     }
-    apply_keep(dictionary);
     metadata_charge(owner->metadata, (gssize)dictionary->size);
     return dictionary;
 }
@@ -89,6 +89,8 @@ static void dictionary_free(Dictionary *dictionary)
     g_hash_table_unref(dictionary->index);
     g_ptr_array_unref(dictionary->keys);
     hipo_dictionary_free(dictionary->banks);
+    g_clear_pointer(&dictionary->formulas, g_ptr_array_unref);
+    g_clear_pointer(&dictionary->base, dictionary_unref);
     g_free(dictionary);
 }
 
@@ -104,13 +106,31 @@ static Dictionary *share(Dictionaries *dictionaries, const Digest *id, Dictionar
     return held ? held : fresh;
 }
 
-Dictionary *dictionaries_adopt(Dictionaries *dictionaries, const Digest *id, HipoDictionary *banks)
+static Dictionary *share_or_free(Dictionary *fresh)
 {
-    Dictionary *fresh = dictionary_new(dictionaries, id, banks);
-    Dictionary *shared = share(dictionaries, id, fresh);
+    Dictionary *shared = share(fresh->owner, &fresh->id, fresh);
     if (shared != fresh)
         dictionary_free(fresh);
     return shared;
+}
+
+Dictionary *dictionaries_adopt(Dictionaries *dictionaries, const Digest *id, HipoDictionary *banks)
+{
+    Dictionary *fresh = dictionary_new(dictionaries, id, banks);
+    apply_keep(fresh);
+    return share_or_free(fresh);
+}
+
+Dictionary *dictionary_derive(Dictionary *base, const Digest *id, HipoDictionary *banks,
+                              GPtrArray *formulas)
+{
+    Dictionary *fresh = dictionary_new(base->owner, id, banks);
+    fresh->base = dictionary_ref(base);
+    fresh->formulas = formulas;
+    gsize size = formulas ? (gsize)formulas->len * BYTES_PER_FORMULA : 0;
+    fresh->size += size;
+    metadata_charge(base->owner->metadata, (gssize)size);
+    return share_or_free(fresh);
 }
 
 Dictionary *dictionaries_parse(Dictionaries *dictionaries, GBytes *schemas, GError **error)
@@ -152,8 +172,10 @@ void dictionary_log_unmatched(const Dictionary *dictionary, const char *file)
 
 const char *dictionary_key(const Dictionary *dictionary, const HipoSchema *bank)
 {
-    return dictionary->keys
-        ->pdata[GPOINTER_TO_UINT(g_hash_table_lookup(dictionary->positions, bank))];
+    gpointer position = NULL;
+    while (!g_hash_table_lookup_extended(dictionary->positions, bank, NULL, &position))
+        dictionary = dictionary->base;
+    return dictionary->keys->pdata[GPOINTER_TO_UINT(position)];
 }
 
 const HipoSchema *dictionary_find(const Dictionary *dictionary, const char *key)

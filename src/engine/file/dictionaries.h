@@ -9,7 +9,7 @@ typedef struct Dictionaries Dictionaries;
 
 /* Immutable. Files of a chain are matched by key, not by id: a key is the name, and tells a
  * repeated name apart by its occurrence. */
-typedef struct {
+typedef struct Dictionary {
     Dictionaries *owner;
     guint references; /* guarded by the owner's lock */
     Digest id;
@@ -17,9 +17,12 @@ typedef struct {
     GPtrArray *keys;       /* for each bank */
     GHashTable *index;     /* key -> HipoSchema */
     GHashTable *positions; /* HipoSchema -> its index */
-    ColumnSet *kept;       /* what keep= names */
+    ColumnSet *kept;       /* what keep= names; nothing if it has a base */
     GStrv unmatched;       /* for each term of keep=: what in it matches nothing, or "" */
     gsize size;
+
+    struct Dictionary *base; /* the one that it narrows or adds joined columns to; or NULL */
+    GPtrArray *formulas;     /* of the columns that it adds; or NULL */
 } Dictionary;
 
 /* Borrows the terms of keep=, which may be NULL. */
@@ -32,6 +35,10 @@ Dictionary *dictionaries_parse(Dictionaries *dictionaries, GBytes *schemas, GErr
 /* Takes over banks, which id must determine. */
 Dictionary *dictionaries_adopt(Dictionaries *dictionaries, const Digest *id, HipoDictionary *banks);
 
+/* The same for banks that come from those of base. Also takes over formulas, which may be NULL. */
+Dictionary *dictionary_derive(Dictionary *base, const Digest *id, HipoDictionary *banks,
+                              GPtrArray *formulas);
+
 Dictionary *dictionary_ref(Dictionary *dictionary);
 void dictionary_unref(Dictionary *dictionary);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Dictionary, dictionary_unref)
@@ -39,7 +46,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Dictionary, dictionary_unref)
 /* Logs each term of keep= that names what a file with this dictionary lacks, once for each term. */
 void dictionary_log_unmatched(const Dictionary *dictionary, const char *file);
 
-/* The key of one of its banks. */
+/* The key of one of its banks, or of its base's. */
 const char *dictionary_key(const Dictionary *dictionary, const HipoSchema *bank);
 
 /* Or NULL. */

@@ -1,4 +1,5 @@
-/* The terms of keep=: BANK, or BANK.COLUMN.COLUMN, each name a glob. */
+/* The terms of keep=: BANK, or BANK.COLUMN.COLUMN, each name a glob. A column that the bank lacks
+ * may be one of @joined. */
 #pragma once
 
 #include "engine/file/column_set.h"

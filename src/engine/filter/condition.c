@@ -83,7 +83,9 @@ gboolean condition_add(Condition *condition, Subject subject, guint column, cons
         comparisons_add(comparisons, condition->bank, subject, column, relation, operand, error);
     if (!added)
         return FALSE;
-    comparison_digest(added, condition->bank, &condition->id);
+    comparison_digest(added, &condition->id);
+    if (subject == SUBJECT_COLUMN)
+        formula_digest_column(condition->bank, column, &condition->id);
     if (comparisons == condition->of_record)
         condition->tests_member |= column == HIPO_EVENTS_FILE;
     else if (subject == SUBJECT_COLUMN)

@@ -25,9 +25,10 @@ typedef struct {
     const char *name;        /* may repeat within a bank */
     const char *description; /* "" if there is none */
     HipoType type;
-    gboolean is_array; /* declared with '#', even as '#1' */
-    guint32 length;    /* values in a row */
-    guint32 width;     /* bytes in a row */
+    gboolean is_array;             /* declared with '#', even as '#1' */
+    guint32 length;                /* values in a row */
+    guint32 width;                 /* bytes in a row */
+    const struct Formula *formula; /* NULL, except for a column that the engine computes */
 } HipoColumn;
 
 typedef struct {
@@ -43,6 +44,11 @@ typedef struct {
 typedef struct HipoDictionary HipoDictionary;
 
 guint hipo_type_size(HipoType type);
+
+static inline gboolean hipo_type_is_real(HipoType type)
+{
+    return type == HIPO_FLOAT32 || type == HIPO_FLOAT64;
+}
 
 /* The made-up bank "_events", of id HIPO_ID_EVENTS. Its columns are these, in this order. */
 const HipoSchema *hipo_events_schema(void);

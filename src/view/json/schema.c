@@ -1,8 +1,26 @@
 /* schema.json: what the dictionary says of one bank. It needs no data, so damage leaves it be. */
+#include "engine/compute/formula.h"
 #include "view/format.h"
 #include "view/json/json.h"
 
 #include <string.h>
+
+static json_t *describe_formula(const Formula *formula)
+{
+    const HipoSchema *bank = formula_bank(formula);
+    json_t *columns = json_array();
+    for (guint i = 0; i < formula->n_columns; i++)
+        json_array_append_new(columns, json_text(bank->columns[formula->columns[i]].name));
+    json_t *conditions = json_array();
+    for (guint i = 0; i < formula->comparisons->len; i++)
+        json_array_append_new(conditions, json_text(comparisons_at(formula->comparisons, i)->text));
+    json_t *unmatched = formula->kind >= FORMULA_P
+                            ? json_null()
+                            : json_integer(formula->kind == FORMULA_ROW ? -1 : 0);
+    return json_pack("{sososs?soso}", "bank", json_text(bank->name), "columns", columns, "by",
+                     formula->pindex == NO_COLUMN ? NULL : "pindex", "conditions", conditions,
+                     "unmatched", unmatched);
+}
 
 static json_t *describe_columns(const HipoSchema *bank, const Names *names)
 {
@@ -17,6 +35,8 @@ static json_t *describe_columns(const HipoSchema *bank, const Names *names)
         json_object_set_new(entry, "length", json_count(column->length));
         json_object_set_new(entry, "array", json_boolean(column->is_array));
         json_object_set_new(entry, "description", json_text(column->description));
+        if (column->formula)
+            json_object_set_new(entry, "joined", describe_formula(column->formula));
         json_array_append_new(columns, entry);
     }
     return columns;

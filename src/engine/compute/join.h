@@ -1,0 +1,30 @@
+/* Dictionaries in which the particle banks have joined columns, after those that they had. Banks
+ * and columns keep their indexes. docs/joins.md has the rules. */
+#pragma once
+
+#include "engine/compute/formula.h"
+
+typedef struct {
+    HipoDictionary *banks;
+    GPtrArray *formulas; /* those that the new columns point to */
+} Joined;
+
+void joined_clear(Joined *joined);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Joined, joined_clear)
+
+typedef struct {
+    const char *name;
+    const HipoSchema *bank;
+    GArray *comparisons; /* on its rows */
+} Join;
+
+/* Makes one join or, with NULL, all of @joined that the dictionary has the banks and columns for.
+ * The formulas of columns that were joined before must outlive the result. */
+gboolean join_banks(const HipoDictionary *banks, const Join *join, Joined *joined, GError **error);
+
+/* The index of a bank's first column of this name, or NO_COLUMN. */
+guint join_find_column(const HipoSchema *bank, const char *name);
+
+/* Whether @joined can add columns to this bank, and whether one may have this name. */
+gboolean join_is_particle_bank(const HipoSchema *bank);
+gboolean join_is_usual_name(const char *name);
