@@ -26,4 +26,4 @@ cli_dep = declare_dependency(
   dependencies: fs_dep,
   include_directories: src_include)
 
-hipofs = executable('hipofs', 'main.c', dependencies: cli_dep, install: true)
+hipofs = executable('hipofs', '../main.c', dependencies: cli_dep, install: true)
