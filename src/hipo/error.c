@@ -8,7 +8,7 @@ GQuark hipo_error_quark(void)
 
 gboolean hipo_error_is_damage(const GError *error)
 {
-    return error->domain == HIPO_ERROR && error->code != HIPO_ERROR_MEMORY;
+    return error->domain == HIPO_ERROR && error->code <= HIPO_ERROR_DAMAGED;
 }
 
 gboolean hipo_error_pass_on(GError **error, GError **fault)

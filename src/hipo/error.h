@@ -12,11 +12,16 @@ typedef enum {
     HIPO_ERROR_UNSUPPORTED, /* HIPO 3, or the 2016 format */
     HIPO_ERROR_DAMAGED,     /* also a claim beyond the limits */
     HIPO_ERROR_MEMORY,      /* valid, but larger than the caller allows; names memory= */
+    HIPO_ERROR_LOSSY,       /* valid, but a copy would lose or change something */
 } HipoError;
 
 /* Sets HIPO_ERROR_DAMAGED, and is FALSE. */
 #define HIPO_DAMAGED(error, ...)                                                                   \
     (g_set_error(error, HIPO_ERROR, HIPO_ERROR_DAMAGED, __VA_ARGS__), FALSE)
+
+/* The same for HIPO_ERROR_LOSSY. */
+#define HIPO_LOSSY(error, ...)                                                                     \
+    (g_set_error(error, HIPO_ERROR, HIPO_ERROR_LOSSY, __VA_ARGS__), FALSE)
 
 /* Whether the bytes are at fault, and not the source or the memory limit: no retry can help. */
 gboolean hipo_error_is_damage(const GError *error);

@@ -7,6 +7,8 @@ hipo_sources = files(
   'outline/preamble.c',
   'outline/trailer.c',
   'record/composite.c',
+  'record/convert.c',
+  'record/copy.c',
   'record/directory.c',
   'record/gather.c',
   'record/header.c',

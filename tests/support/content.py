@@ -148,6 +148,7 @@ class Event:
     nodes: Sequence[Bank | Composite | Node] = ()
     tag: int = 0
     magic: bytes = b"EVNT"
+    mask: int = 0
 
 
 @dataclass
@@ -157,6 +158,8 @@ class Record:
     compression: int = 1
     # Packed once and written this many times: the cheap way to a large file.
     repeat: int = 1
+    # The header's second; the first is the tag.
+    user_word: int = 0
     # Whole records only.
     user_header: bytes = b""
     # Java's habits: data padding bits without the bytes, and no compressed words for type 0.

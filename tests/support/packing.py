@@ -66,7 +66,7 @@ def pack_event(event: Event, order: str = "<") -> bytes:
         word = node.format_length << 24 | len(node.payload)
         parts += [struct.pack(order + "HBBI", node.group, node.item, node.type, word), node.payload]
     body = b"".join(parts)
-    return event.magic + struct.pack(order + "3I", 16 + len(body), event.tag, 0) + body
+    return event.magic + struct.pack(order + "3I", 16 + len(body), event.tag, event.mask) + body
 
 
 def pack_record(record: Record, file: File) -> Packed:
@@ -96,7 +96,7 @@ def _framed(record: Record, file: File, payload: bytes, data_length: int) -> byt
         data_length,
         record.compression << 28 | (0 if record.java and record.compression == 0 else words),
         record.tag,
-        0,
+        record.user_word,
     )
     return header + payload + file.padding * padding
 

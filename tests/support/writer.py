@@ -68,6 +68,7 @@ class Placed:
     length: int
     events: int
     tag: int
+    user_word: int
     # The bytes after the header, without padding.
     payload_length: int
     # Split layouts only; the directory's length is that on disk.
@@ -167,7 +168,7 @@ def _dictionary(file: File) -> Record:
 def _trailer(file: File, records: list[Placed]) -> Record:
     rows = [
         *file.extra_trailer_rows,
-        *((r.position, r.length, r.events, r.tag, 0) for r in records),
+        *((r.position, r.length, r.events, r.tag, r.user_word) for r in records),
     ]
     bank = TRAILER.bank(*zip(*rows, strict=True))
     return Record([Event([bank])], compression=file.trailer_compression)
@@ -201,7 +202,8 @@ def write(path: str | os.PathLike[str], file: File, sparse: bool = False) -> Wri
             out.seek(at + len(packed.data))
             streams = [replace(s, position=at + s.position) for s in packed.streams]
             lengths = (packed.payload_length, packed.directory_length)
-            return Placed(at, len(packed.data), len(record.events), record.tag, *lengths, streams)
+            words = (record.tag, record.user_word)
+            return Placed(at, len(packed.data), len(record.events), *words, *lengths, streams)
 
         def put_all(record: Record) -> list[Placed]:
             packed = pack_record(record, file)

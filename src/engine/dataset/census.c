@@ -40,9 +40,6 @@ static gboolean note_record(gpointer data, gsize slice, const Block *block,
                             G_GNUC_UNUSED GError **error)
 {
     const Taker *taker = data;
-    const HipoHidden *hidden = &block_counts(block, NULL)->hidden;
-    taker->census->hidden.repeats += hidden->repeats;
-    taker->census->hidden.unlisted += hidden->unlisted;
     for (guint i = 0; is_whole(taker->list, slice) && i + 1 < taker->tables->len; i++) {
         if (!is_bank_with_rows(table_at(taker, i)))
             continue;
@@ -141,14 +138,4 @@ const Census *census_take(const GPtrArray *tables, const Request *hint, uid_t us
     }
     census->location = dataset->location;
     return dataset_remember(dataset, tables, g_steal_pointer(&census), size, g_free);
-}
-
-guint census_extras(const Dataset *dataset)
-{
-    guint extras = 0;
-    for (guint m = 0; m < dataset->members->len; m++) {
-        const File *file = g_array_index(dataset->members, Member, m).file;
-        extras |= file ? __atomic_load_n(&file->extras, __ATOMIC_RELAXED) : 0;
-    }
-    return extras;
 }

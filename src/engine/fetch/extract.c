@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "engine/fetch/rewriting.h"
 #include "engine/fetch/sparse.h"
 #include "hipo/error.h"
 
@@ -47,6 +48,8 @@ void extract_needs(HipoRecord *record, const Task *task, const GPtrArray *plan, 
         hipo_record_need_all(record, needs);
     if (task->request->index == CONTENT_COMPOSITES)
         hipo_record_need_composites(record, needs);
+    if (task->request->rewrite)
+        rewriting_needs(task, record, needs);
     add_needs(record, plan, needs);
     add_needs(record, task->tested, needs);
 }
@@ -253,6 +256,8 @@ Block *extract_answer(const Extraction *extraction, const Task *task, GPtrArray 
                       GError **error)
 {
     Extraction own = for_task(extraction, task);
+    if (task->request->rewrite)
+        return rewriting_answer(&own, task, error);
     if (!task->part.bank) {
         BlockKey key = index_key(&own.id, &task->slice, task->request->index,
                                  task->request->counts_whole_records);
@@ -298,6 +303,8 @@ gboolean extract_rest(const Extraction *extraction, const Task *task, const GPtr
                       GError **error)
 {
     Extraction own = for_task(extraction, task);
+    if (task->request->rewrite)
+        return task->is_awaited || rewriting_keep(&own, task, error);
     guint32 index = task->request->index;
     return keep_planned(&own, plan, error) && keep_planned(extraction, task->tested, error) &&
            keep_index(&own, &task->slice, index ? index : CONTENT_COUNTS, error);

@@ -179,7 +179,6 @@ static gboolean open_record(Visit *visit, Worker *worker, guint8 *memory, GError
     File *file = visit->job->file;
     if (!hipo_record_open(visit->record, worker->decoder, memory, error))
         return FALSE;
-    __atomic_fetch_or(&file->extras, hipo_record_extras(visit->record), __ATOMIC_RELAXED);
     visit->facts = (RecordFacts){.banks = file->dictionary->banks,
                                  .events = info_of(visit)->events,
                                  .length = info_of(visit)->length,

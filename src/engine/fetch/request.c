@@ -20,6 +20,7 @@ Request *request_copy(const Request *request)
     copy->counts_whole_records = request->counts_whole_records;
     copy->counted = request->counted;
     copy->filter = filter_ref(request->filter);
+    copy->rewrite = rewrite_ref(request->rewrite);
     copy->is_unlimited = request->is_unlimited;
     copy->is_ahead = request->is_ahead;
     column_set_merge(copy->columns, request->columns);
@@ -31,6 +32,7 @@ Request *request_copy(const Request *request)
 
 void request_free(Request *request)
 {
+    rewrite_unref(request->rewrite);
     filter_unref(request->filter);
     column_set_free(request->settled);
     column_set_free(request->habitual);
@@ -67,6 +69,7 @@ static FileRequest outline(File *file, guint32 member, Filter *filter, const Req
     FileRequest own = {.file = file,
                        .member = member,
                        .filter = filter,
+                       .rewrite = request->rewrite,
                        .id = filter_id(filter, file, member),
                        .index = request->index,
                        .counts_whole_records = request->counts_whole_records};
@@ -84,6 +87,7 @@ FileRequest *file_request_new(File *file, guint32 member, const Request *request
 {
     FileRequest *own = g_atomic_rc_box_new(FileRequest);
     *own = outline(file_ref(file), member, filter_ref(request->filter), request);
+    own->rewrite = rewrite_ref(request->rewrite);
     own->dictionary = dictionary_ref(request->dictionary);
     own->owner = request->is_ahead ? NULL : owner;
     own->is_foreseen =
@@ -111,6 +115,7 @@ static void file_request_clear(gpointer pointer)
 {
     FileRequest *request = pointer;
     g_hash_table_unref(request->matches);
+    rewrite_unref(request->rewrite);
     filter_unref(request->filter);
     column_set_free(request->tested);
     column_set_free(request->habitual);
@@ -173,6 +178,8 @@ Block *request_find_counts_without(Cache *cache, const File *file, const Filter 
 
 static Block *find_index(const FileRequest *request, Cache *cache, const Slice *slice)
 {
+    if (request->rewrite)
+        return rewrite_find(request->rewrite, cache, &request->id, slice->record);
     BlockKey key = index_key(&request->id, slice, request->index, request->counts_whole_records);
     Block *block = cache_find(cache, &key, 0);
     if (block || !request->counts_one_bank)

@@ -2,6 +2,7 @@
  * to keep on the way. One inflation of a record serves all of it. */
 #pragma once
 
+#include "engine/fetch/rewrite.h"
 #include "engine/filter/filter.h"
 
 /* Some events of one record. Under a filter, the record has only the selected ones. */
@@ -37,6 +38,7 @@ typedef struct {
     const HipoSchema
         *counted;        /* with those, under a filter: the one bank whose rows matter; or NULL */
     Filter *filter;      /* owned; NULL for that of the slices */
+    Rewrite *rewrite;    /* owned; with CONTENT_EVENTS, the events themselves are needed */
     ColumnSet *columns;  /* needed; or, with an index, about to be read */
     ColumnSet *declared; /* will be read later */
     ColumnSet *habitual; /* were read lately, of any dataset */
@@ -57,6 +59,7 @@ typedef struct {
     File *file;
     guint32 member;
     Filter *filter;
+    Rewrite *rewrite;
     Digest id;              /* the key of its blocks */
     Dictionary *dictionary; /* the dataset's, which owns the schemas of composites */
     gconstpointer owner;    /* never followed */

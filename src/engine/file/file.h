@@ -35,7 +35,6 @@ typedef struct {
     gint split;         /* atomic: the layout to expect, which is that of the last record seen */
     gint head_length;   /* atomic: likewise, how far its directory reached */
     gint hidden_logged; /* atomic */
-    guint extras;       /* atomic: hipo_record_extras() of all records that were opened */
     guint8 *inflations; /* atomic: for each record, how often it was read, up to 255 */
 
     GMutex lock;        /* guards damage */

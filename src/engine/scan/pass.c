@@ -80,9 +80,9 @@ static void show_if_reading(Pass *pass, Readahead *readahead)
 static gboolean hand_over(Cache *cache, gsize slice, Block *block, const PassVisitor *visitor,
                           GError **error)
 {
-    gboolean ok = visitor->visit(visitor->data, slice, block, error);
+    gboolean ok = visitor->reach || visitor->visit(visitor->data, slice, block, error);
     cache_release(cache, block);
-    return ok;
+    return visitor->reach ? visitor->reach(visitor->data, slice, error) : ok;
 }
 
 static gboolean step(Pass *pass, Readahead *readahead, gsize slice, const PassVisitor *visitor,

@@ -9,6 +9,9 @@ typedef struct {
     /* Gets the error of each damaged record. If NULL, damage ends the pass. */
     void (*skip)(gpointer data, gsize slice, const GError *damage);
     gpointer data;
+    /* If not NULL, this is called once a slice's block has been made, in place of visit. It holds
+     * no block, and so may wait. */
+    gboolean (*reach)(gpointer data, gsize slice, GError **error);
 } PassVisitor;
 
 /* The calling thread drives the pass. Passes that run at the same time share their reads, and one

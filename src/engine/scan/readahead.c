@@ -294,7 +294,8 @@ static gboolean has_memory(const Readahead *readahead, const Window *window)
 {
     const guint64 *events = readahead->list->first_events;
     gsize end = window->ahead + 1;
-    guint64 bytes = 0;
+    const Rewrite *rewrite = readahead->request->rewrite;
+    guint64 bytes = rewrite ? (end - window->position) * g_atomic_int_get(&rewrite->block_size) : 0;
     for (guint i = 0; i < readahead->banks->len; i++) {
         const Rows *rows = rows_at(readahead, i);
         guint64 count = rows->slice_rows

@@ -12,17 +12,26 @@ static gboolean unpack(gpointer events, G_GNUC_UNUSED gsize slice, const Block *
     return TRUE;
 }
 
+GArray *select_events_by(Scanner *scanner, const SliceList *list, gsize slice, Filter *filter,
+                         Cancel *cancel, GError **error)
+{
+    g_autoptr(Request) request = request_new(slices_file(list, slice)->dictionary, BREADTH_NONE);
+    request->index = CONTENT_EVENTS;
+    request->filter = filter_ref(filter);
+    GArray *events = NULL;
+    pass_visit_one(scanner, list, slice, request, &(PassVisitor){.visit = unpack, .data = &events},
+                   cancel, error);
+    return events;
+}
+
 GArray *select_events_of(Scanner *scanner, const SliceList *list, gsize slice, Cancel *cancel,
                          GError **error)
 {
     File *file = slices_file(list, slice);
     if (!list->filter)
         return event_list_of_all(list->slices[slice].events);
-    g_autoptr(Request) request = request_new(file->dictionary, BREADTH_NONE);
-    request->index = CONTENT_EVENTS;
-    g_autoptr(GArray) events = NULL;
-    if (!pass_visit_one(scanner, list, slice, request,
-                        &(PassVisitor){.visit = unpack, .data = &events}, cancel, error))
+    g_autoptr(GArray) events = select_events_by(scanner, list, slice, list->filter, cancel, error);
+    if (!events)
         return NULL;
     if (events->len == list->slices[slice].events)
         return g_steal_pointer(&events);
@@ -75,7 +84,7 @@ static gboolean add_slice(gpointer data, gsize index, const Block *block,
     return TRUE;
 }
 
-static gboolean check_files(const SliceList *list, const Filter *filter, GError **error)
+gboolean select_check_files(const SliceList *list, const Filter *filter, GError **error)
 {
     for (gsize i = 0; i < list->n_slices; i++)
         if ((i == 0 || list->slices[i].member != list->slices[i - 1].member) &&
@@ -104,28 +113,32 @@ SliceList *select_filtered(Scanner *scanner, const SliceList *list, Filter *filt
     g_autofree Bounds *bounds = g_new(Bounds, list->n_slices + 1);
     g_autoptr(GArray) chosen = g_array_new(FALSE, FALSE, sizeof(Slice));
     Selector selector = {list, bounds, chosen};
-    if (!check_files(list, filter, error) || !find_bounds(scanner, &selector, cancel, error) ||
+    if (!select_check_files(list, filter, error) ||
+        !find_bounds(scanner, &selector, cancel, error) ||
         !pass_run(scanner, list, request, &(PassVisitor){.visit = add_slice, .data = &selector},
                   cancel, error))
         return NULL;
     return derive(list, g_steal_pointer(&chosen), filter, error);
 }
 
-static gboolean check_picks(const SliceList *list, const Picks *picks, GError **error)
+gboolean select_check_picks(const SliceList *list, const Picks *picks, guint64 events,
+                            GError **error)
 {
     guint64 last = picks->count > 0 ? picks->numbers[picks->count - 1] : 0;
-    if (picks->count == 0 || last < list->summary.events)
-        return metadata_can_afford(list->metadata, picks->count * sizeof(Pick), error);
+    if (picks->count == 0 || last < events)
+        return TRUE;
     g_set_error(error, ENGINE_ERROR, ENGINE_ERROR_AMBIGUOUS,
-                "line %" G_GUINT64_FORMAT ": there is no event %" G_GUINT64_FORMAT
+                "%s: %s: line %" G_GUINT64_FORMAT ": there is no event %" G_GUINT64_FORMAT
                 " among the %" G_GUINT64_FORMAT " to pick from, which count from 0",
-                picks->line_of_last, last, list->summary.events);
+                list->location, picks->name, picks->line_of_last, last, events);
     return FALSE;
 }
 
 SliceList *select_picked(const SliceList *list, const Picks *picks, GError **error)
 {
-    if (!check_picks(list, picks, error)) {
+    if (!select_check_picks(list, picks, list->summary.events, error))
+        return NULL;
+    if (!metadata_can_afford(list->metadata, picks->count * sizeof(Pick), error)) {
         g_prefix_error(error, "%s: %s: ", list->location, picks->name);
         return NULL;
     }

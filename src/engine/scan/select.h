@@ -14,3 +14,14 @@ SliceList *select_picked(const SliceList *list, const Picks *picks, GError **err
 /* The event list of a slice's record, which its first and end are indexes into. */
 GArray *select_events_of(Scanner *scanner, const SliceList *list, gsize slice, Cancel *cancel,
                          GError **error);
+
+/* The same under another filter, which has the list's own among its parents. */
+GArray *select_events_by(Scanner *scanner, const SliceList *list, gsize slice, Filter *filter,
+                         Cancel *cancel, GError **error);
+
+/* filter_check() for each file of the list. */
+gboolean select_check_files(const SliceList *list, const Filter *filter, GError **error);
+
+/* Fails if a pick lies beyond this many events. */
+gboolean select_check_picks(const SliceList *list, const Picks *picks, guint64 events,
+                            GError **error);

@@ -38,10 +38,11 @@ static void preamble_clear(Preamble *preamble)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Preamble, preamble_clear)
 
+/* Without NULs at its end, or the byte that view/hipo/preamble.c puts after a repeated schema. */
 static guint32 string_length(const HipoNode *node)
 {
     guint32 length = node->length;
-    while (length > 0 && node->payload[length - 1] == '\0')
+    while (length > 0 && (node->payload[length - 1] == '\0' || node->payload[length - 1] == 0xff))
         length--;
     return length;
 }

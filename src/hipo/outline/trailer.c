@@ -5,7 +5,6 @@
 #include "hipo/outline/input.h"
 #include "hipo/record/whole.h"
 
-#define ID_TRAILER HIPO_ID(32111, 1)
 #define TRAILER_FRAME_BYTES (HIPO_EVENT_HEADER_BYTES + HIPO_NODE_HEADER_BYTES)
 #define EXTRA_ROWS 2 /* for the dictionary and the trailer itself */
 
@@ -80,7 +79,7 @@ static gboolean take_record(Search *search, const HipoRecordInfo *info, GError *
 static gboolean take_rows(const HipoNode *node, gpointer data, GError **error)
 {
     Search *search = data;
-    if (node->id != ID_TRAILER || search->has_bank)
+    if (node->id != HIPO_ID_TRAILER || search->has_bank)
         return TRUE;
     search->has_bank = TRUE;
     if (node->length % ROW_BYTES != 0)
@@ -132,7 +131,7 @@ static gboolean probe_header(Search *search, guint64 position, gboolean *found, 
 static gboolean spot_trailer_bank(const HipoNode *node, gpointer found,
                                   GError **error G_GNUC_UNUSED)
 {
-    if (node->id == ID_TRAILER)
+    if (node->id == HIPO_ID_TRAILER)
         *(gboolean *)found = TRUE;
     return TRUE;
 }

@@ -172,6 +172,27 @@ guint64 hipo_entry_count(const HipoSplit *split, const HipoEntry *entry, guint32
     return rows;
 }
 
+void hipo_entry_offsets(const HipoSplit *split, const HipoEntry *entry, HipoDivisor row_width,
+                        guint32 *offsets)
+{
+    const guint8 *sizes = hipo_entry_sizes(split, entry);
+    const gsize events = split->record.header.events;
+    guint32 rows = 0;
+    offsets[0] = 0;
+    for (gsize event = 0; event < events; event++) {
+        rows += hipo_divide(row_width, hipo_load32(sizes + event * WORD));
+        offsets[event + 1] = rows;
+    }
+}
+
+HipoStream hipo_entry_stream(const HipoSplit *split, const HipoEntry *entry, guint n)
+{
+    HipoStream stream = {0};
+    for (guint i = 0; i <= n; i++)
+        hipo_stream_step(split, entry, i, &stream);
+    return stream;
+}
+
 static gboolean check_stream(const HipoSplit *split, const HipoStream *stream, GError **error)
 {
     const HipoHeader *header = &split->record.header;
@@ -262,8 +283,6 @@ static gboolean read_entries(HipoSplit *split, const EntryTables *tables, GError
             return hipo_entry_blame(entry, error);
         if (!entry->slot && (entry->type != HIPO_NODE_COMPOSITE || entry->n_columns > 0))
             count_unlisted(split, entry);
-        else if (!entry->slot)
-            split->record.extras |= HIPO_EXTRA_COMPOSITES;
     }
     guint32 unused = split->record.header.length - progress.position;
     if (unused > MAX_STREAM_PADDING)

@@ -63,6 +63,13 @@ const HipoEntry *hipo_directory_find(const HipoSplit *split, guint32 id, guint t
 guint64 hipo_entry_count(const HipoSplit *split, const HipoEntry *entry, guint32 first, guint32 end,
                          guint32 *events);
 
+/* Writes events + 1 row offsets. */
+void hipo_entry_offsets(const HipoSplit *split, const HipoEntry *entry, HipoDivisor row_width,
+                        guint32 *offsets);
+
+/* The entry's stream number n. */
+HipoStream hipo_entry_stream(const HipoSplit *split, const HipoEntry *entry, guint n);
+
 /* Puts the entry's name before the error's message. Returns FALSE. */
 gboolean hipo_entry_blame(const HipoEntry *entry, GError **error);
 

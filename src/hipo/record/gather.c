@@ -80,7 +80,7 @@ void hipo_gather(const HipoPayloads *payloads, const HipoSchema *schema, guint8 
     }
 }
 
-static void swap_values(guint8 *values, gsize length, gsize size)
+void hipo_swap_values(guint8 *values, gsize length, gsize size)
 {
     for (gsize at = 0; at < length; at += size) {
         for (gsize low = at, high = at + size - 1; low < high; low++, high--) {
@@ -96,6 +96,6 @@ void hipo_swap_columns(const HipoSchema *schema, guint32 rows, guint8 *const *co
     for (guint c = 0; c < schema->n_columns; c++) {
         const HipoColumn *column = &schema->columns[c];
         if (columns[c])
-            swap_values(columns[c], (gsize)rows * column->width, hipo_type_size(column->type));
+            hipo_swap_values(columns[c], (gsize)rows * column->width, hipo_type_size(column->type));
     }
 }

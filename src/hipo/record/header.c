@@ -15,6 +15,7 @@ enum {
     DATA_LENGTH_AT = 32,
     COMPRESSION_AT = 36,
     TAG_AT = 40,
+    USER_WORD_AT = 48,
 };
 
 #define UNASSIGNED_TYPE 15
@@ -105,6 +106,7 @@ gboolean hipo_header_parse(const guint8 *bytes, gboolean big_endian, HipoHeader 
         .codec = types[type].codec,
         .layout = types[type].layout,
         .tag = (gint64)hipo_word64(bytes + TAG_AT, big_endian),
+        .user_word = (gint64)hipo_word64(bytes + USER_WORD_AT, big_endian),
     };
     return TRUE;
 }

@@ -19,6 +19,7 @@ typedef struct {
     HipoCodec codec;
     HipoLayout layout;
     gint64 tag;
+    gint64 user_word; /* the second; the first is the tag */
 } HipoHeader;
 
 /* Whether these HIPO_HEADER_BYTES, of a file or a record, have the magic number in this order. */

@@ -64,7 +64,6 @@ struct HipoRecord {
     gsize head_length;
     gsize memory_size;
     HipoHidden hidden;
-    guint extras;
     const guint32 *wanted; /* see hipo_record_want() */
     guint32 n_wanted;
 };
@@ -89,7 +88,10 @@ typedef struct {
 /* Joins each column's runs in its destination, if it has one. */
 void hipo_gather(const HipoPayloads *payloads, const HipoSchema *schema, guint8 *const *columns);
 
-/* Reverses the bytes of each value in the destinations. */
+/* Reverses the bytes of each value of this size. */
+void hipo_swap_values(guint8 *values, gsize length, gsize size);
+
+/* The same for each value in the destinations. */
 void hipo_swap_columns(const HipoSchema *schema, guint32 rows, guint8 *const *columns);
 
 /* hipo_record_rows() and hipo_record_extract() for a composite, in any layout. */

@@ -51,6 +51,11 @@ HipoLayout hipo_record_layout(const HipoRecord *record)
     return record->header.layout;
 }
 
+gint64 hipo_record_user_word(const HipoRecord *record)
+{
+    return record->header.user_word;
+}
+
 guint64 hipo_record_data_length(const HipoRecord *record)
 {
     return record->header.data_length;
@@ -81,11 +86,6 @@ void hipo_record_count(HipoRecord *record, guint32 first, guint32 end, GArray *c
 HipoHidden hipo_record_hidden(const HipoRecord *record)
 {
     return record->hidden;
-}
-
-guint hipo_record_extras(const HipoRecord *record)
-{
-    return record->extras;
 }
 
 guint32 hipo_record_rows(HipoRecord *record, const HipoSchema *schema)

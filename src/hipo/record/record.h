@@ -33,6 +33,9 @@ typedef struct {
 
 typedef struct HipoRecord HipoRecord;
 
+/* The bank that lists the records of a file. */
+#define HIPO_ID_TRAILER HIPO_ID(32111, 1)
+
 #define HIPO_RECORD_PEEK 4096
 
 /* The record's bytes and each column's destination are followed by this many bytes that may be
@@ -49,6 +52,9 @@ void hipo_record_free(HipoRecord *record);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(HipoRecord, hipo_record_free)
 
 HipoLayout hipo_record_layout(const HipoRecord *record);
+
+/* The second user word of its header. The first is the tag. */
+gint64 hipo_record_user_word(const HipoRecord *record);
 
 /* The events' bytes, inflated. */
 guint64 hipo_record_data_length(const HipoRecord *record);
@@ -80,13 +86,6 @@ typedef struct {
 } HipoHidden;
 
 HipoHidden hipo_record_hidden(const HipoRecord *record);
-
-/* What an open record holds beside banks and tags, as flags. */
-enum {
-    HIPO_EXTRA_COMPOSITES = 1,
-    HIPO_EXTRA_MASKS = 2,
-};
-guint hipo_record_extras(const HipoRecord *record);
 
 /* In the functions below a schema is one of the record's dictionary that is not ambiguous, a
  * composite's, or hipo_events_schema(), of which only the tag can be extracted. */

@@ -47,12 +47,8 @@ static void need_entry(const HipoSplit *split, const HipoEntry *entry, const gui
     HipoStream stream = {0};
     for (guint n = 0; n < hipo_entry_streams(entry); n++) {
         hipo_stream_step(split, entry, n, &stream);
-        if (stream.inflated == 0 || (by_column && !selected[n]))
-            continue;
-        HipoRange range = {stream.start, stream.stored};
-        gsize scratch_size = hipo_stream_scratch_size(split, &stream, by_column);
-        g_array_append_val(needs->ranges, range);
-        needs->scratch_size = MAX(needs->scratch_size, scratch_size);
+        if (!by_column || selected[n])
+            hipo_stream_need(split, &stream, by_column, needs);
     }
 }
 
@@ -83,7 +79,7 @@ static void split_need_all(HipoRecord *record, HipoNeeds *needs)
 static const guint8 *load_opaque(const HipoSplit *split, const HipoEntry *entry,
                                  const HipoWorkspace *workspace, GError **error)
 {
-    HipoStream stream = hipo_stream_at(split, entry->first_stream, entry->start);
+    HipoStream stream = hipo_entry_stream(split, entry, 0);
     const guint8 *bytes = hipo_stream_load(split, &stream, workspace, NULL, error);
     if (!bytes)
         hipo_entry_blame(entry, error);
@@ -107,19 +103,6 @@ static gboolean load_columns(const HipoSplit *split, const HipoEntry *entry,
     return TRUE;
 }
 
-static void write_offsets(const HipoSplit *split, const HipoEntry *entry, guint32 *offsets)
-{
-    const guint8 *sizes = hipo_entry_sizes(split, entry);
-    const HipoDivisor divisor = entry->slot->divisor;
-    const gsize events = split->record.header.events;
-    guint32 rows = 0;
-    offsets[0] = 0;
-    for (gsize event = 0; event < events; event++) {
-        rows += hipo_divide(divisor, hipo_load32(sizes + event * sizeof(guint32)));
-        offsets[event + 1] = rows;
-    }
-}
-
 static gboolean split_extract(HipoRecord *record, const HipoWorkspace *workspace,
                               const HipoSchema *schema, guint32 *offsets, guint8 *const *columns,
                               GError **error)
@@ -130,7 +113,7 @@ static gboolean split_extract(HipoRecord *record, const HipoWorkspace *workspace
         memset(offsets, 0, ((gsize)record->header.events + 1) * sizeof *offsets);
         return TRUE;
     }
-    write_offsets(split, entry, offsets);
+    hipo_entry_offsets(split, entry, entry->slot->divisor, offsets);
     if (!workspace)
         return TRUE;
     if (entry->n_columns > 0)

@@ -40,13 +40,18 @@ static void join_bytes(guint8 *out, const guint8 *planes, gsize length, gsize wi
     memcpy(out + count * width, planes + count * width, length % width);
 }
 
-gsize hipo_stream_scratch_size(const HipoSplit *split, const HipoStream *stream, gboolean has_out)
+void hipo_stream_need(const HipoSplit *split, const HipoStream *stream, gboolean has_out,
+                      HipoNeeds *needs)
 {
+    if (stream->inflated == 0)
+        return;
     /* Inflating and joining each write the stream once, and the last of them can write to out. */
     gsize writes = (gsize)(split->record.header.codec != HIPO_CODEC_NONE) + is_byte_split(stream);
     if (has_out && writes > 0)
         writes--;
-    return stream->inflated > 0 ? writes * hipo_align(stream->inflated + HIPO_SLACK) : 0;
+    needs->scratch_size =
+        MAX(needs->scratch_size, writes * hipo_align(stream->inflated + HIPO_SLACK));
+    g_array_append_vals(needs->ranges, &(HipoRange){stream->start, stream->stored}, 1);
 }
 
 static gboolean check_checksum(const HipoStream *stream, const guint8 *stored, GError **error)

@@ -3,8 +3,9 @@
 
 #include "hipo/record/directory.h"
 
-/* The scratch that hipo_stream_load() needs, for out == NULL or otherwise. */
-gsize hipo_stream_scratch_size(const HipoSplit *split, const HipoStream *stream, gboolean has_out);
+/* Adds what hipo_stream_load() needs, for out == NULL or otherwise. */
+void hipo_stream_need(const HipoSplit *split, const HipoStream *stream, gboolean has_out,
+                      HipoNeeds *needs);
 
 /* Checks, inflates and decodes a stream, and returns its bytes or NULL. They are put in out, if
  * that is given; otherwise they lie in the scratch or the record, before HIPO_SLACK more. */

@@ -50,7 +50,7 @@ static gboolean refuse_bank(const Walk *walk, guint32 lane, guint32 slot, guint3
                         walk->first + lane, bank->schema->name, word, bank->width);
 }
 
-static gboolean note_composite(Walk *walk, guint8 *node, guint32 lane, GError **error)
+static gboolean note_composite(Walk *walk, const guint8 *node, guint32 lane, GError **error)
 {
     if (!walk->composites)
         walk->composites = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -63,10 +63,7 @@ static gboolean note_composite(Walk *walk, guint8 *node, guint32 lane, GError **
         seen = g_new0(HipoSeen, 1);
         g_hash_table_insert(walk->composites, key, seen);
     }
-    if (is_repeat(seen, walk->first, lane)) {
-        walk->whole->record.hidden.repeats++;
-        hipo_store32(node, HIPO_SPENT);
-    }
+    walk->whole->record.hidden.repeats += (guint64)is_repeat(seen, walk->first, lane);
     return TRUE;
 }
 
@@ -87,8 +84,6 @@ static int start_lanes(const Walk *walk, Cursor *cursors, GError **error)
             refuse_event(walk, event, own, indexed, error);
             return -1;
         }
-        if (hipo_load32(whole->data + start + HIPO_EVENT_MASK_AT) != 0)
-            whole->record.extras |= HIPO_EXTRA_MASKS;
         cursors[active] = (Cursor){start + HIPO_EVENT_HEADER_BYTES, start + own, lane};
         active += own > HIPO_EVENT_HEADER_BYTES;
     }
@@ -180,8 +175,6 @@ gboolean hipo_whole_walk(HipoWhole *whole, GError **error)
     for (; sound && walk.first < whole->record.header.events; walk.first += HIPO_LANES)
         sound = walk_lanes(&walk, error);
     whole->has_composites = walk.composites != NULL;
-    if (whole->has_composites)
-        whole->record.extras |= HIPO_EXTRA_COMPOSITES;
     g_clear_pointer(&walk.composites, g_hash_table_unref);
     return sound;
 }

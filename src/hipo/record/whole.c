@@ -208,6 +208,11 @@ static void follow_chain(const HipoWhole *whole, const HipoChain *chain, guint32
     }
 }
 
+void hipo_whole_locate(const HipoWhole *whole, guint32 slot, guint32 *offsets)
+{
+    follow_chain(whole, &whole->chains[slot], offsets);
+}
+
 static gboolean whole_extract(HipoRecord *record, const HipoWorkspace *workspace G_GNUC_UNUSED,
                               const HipoSchema *schema, guint32 *offsets, guint8 *const *columns,
                               GError **error G_GNUC_UNUSED)
@@ -226,6 +231,7 @@ typedef struct {
     guint32 id;
     HipoNodeFunc visit;
     gpointer data;
+    GHashTable *last_events; /* by id, the last that had it, plus 1; NULL if nothing repeats */
 } CompositeFilter;
 
 static gboolean filter_composite(const HipoNode *node, gpointer data, GError **error)
@@ -233,6 +239,12 @@ static gboolean filter_composite(const HipoNode *node, gpointer data, GError **e
     const CompositeFilter *filter = data;
     if (node->type != HIPO_NODE_COMPOSITE || (filter->id != HIPO_ANY_ID && filter->id != node->id))
         return TRUE;
+    if (filter->last_events) {
+        gpointer id = GUINT_TO_POINTER(node->id);
+        if (GPOINTER_TO_UINT(g_hash_table_lookup(filter->last_events, id)) == node->event + 1)
+            return TRUE;
+        g_hash_table_insert(filter->last_events, id, GUINT_TO_POINTER(node->event + 1));
+    }
     return filter->visit(node, filter->data, error);
 }
 
@@ -240,7 +252,9 @@ static gboolean whole_visit_composites(HipoRecord *record,
                                        const HipoWorkspace *workspace G_GNUC_UNUSED, guint32 id,
                                        HipoNodeFunc visit, gpointer data, GError **error)
 {
-    CompositeFilter filter = {id, visit, data};
+    g_autoptr(GHashTable) last_events =
+        record->hidden.repeats > 0 ? g_hash_table_new(NULL, NULL) : NULL;
+    CompositeFilter filter = {id, visit, data, last_events};
     return !((HipoWhole *)record)->has_composites ||
            hipo_whole_visit(record, filter_composite, &filter, error);
 }

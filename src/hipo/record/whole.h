@@ -15,6 +15,8 @@
  * left little-endian, whatever the file is. */
 #pragma once
 
+#include <string.h>
+
 #include "hipo/record/layout.h"
 
 #define HIPO_LANES 16
@@ -24,9 +26,22 @@
 #define HIPO_EVENT_HEADER_BYTES 16
 #define HIPO_EVENT_LENGTH_AT 4
 #define HIPO_EVENT_TAG_AT 8
-#define HIPO_EVENT_MASK_AT 12
 #define HIPO_NODE_HEADER_BYTES 8
 #define HIPO_NODE_LENGTH_MASK 0xffffffU
+
+/* The header of a node, as it lies in memory. word has the length of its payload. */
+static inline guint64 hipo_node_header(guint32 id, guint type, guint64 word)
+{
+    return HIPO_ID_GROUP(id) | HIPO_ID_ITEM(id) << 16 | (guint64)type << 24 | word << 32;
+}
+
+/* Writes the header of an event without a mask. Its length includes the header. */
+static inline void hipo_event_header(guint8 *header, guint32 length, guint32 tag)
+{
+    guint32 words[] = {0, length, tag, 0};
+    memcpy(words, "EVNT", sizeof *words);
+    memcpy(header, words, sizeof words);
+}
 
 /* Which of the events now in lockstep have shown a node of some id. */
 typedef struct {
@@ -54,6 +69,9 @@ typedef struct {
 
 /* Checks every event and node, and makes the chains. */
 gboolean hipo_whole_walk(HipoWhole *whole, GError **error);
+
+/* Fills positions, and writes events + 1 row offsets, for the bank of this slot. */
+void hipo_whole_locate(const HipoWhole *whole, guint32 slot, guint32 *offsets);
 
 /* Visits, in file order, the nodes of an open whole record that are not spent. */
 gboolean hipo_whole_visit(HipoRecord *record, HipoNodeFunc visit, gpointer data, GError **error);

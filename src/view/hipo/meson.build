@@ -1,6 +1,6 @@
 view_sources += files(
+  'frame.c',
   'hipo.c',
   'preamble.c',
-  'record.c',
   'wire.c',
 )

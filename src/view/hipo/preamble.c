@@ -1,9 +1,11 @@
-/* Each schema is an event, with a text and the JSON that has its descriptions. The C++ library
- * parses a text from every event, even where there is none. So a note, which is a config entry or
- * the tag names, joins the event of a schema, and the first schema is repeated if they run out. */
+/* Each schema is an event, with a text and the JSON that has its descriptions. So is each note,
+ * which is a config entry or the tag names.
+ *
+ * The C++ library parses a schema's text from every event, and aborts where there is none. oxihipo
+ * looks for a note only where it finds no schema. So a note comes with the first text again, and a
+ * byte behind it that is no UTF-8: the one ignores that byte, and the other the whole text. */
 #include "view/hipo/preamble.h"
 
-#include "engine/catalog/narrow.h"
 #include "hipo/error.h"
 #include "hipo/limits.h"
 #include "view/hipo/wire.h"
@@ -15,26 +17,20 @@ enum {
     ID_TAG_NAMES = HIPO_ID(120, 3),
     ID_CONFIG_KEY = HIPO_ID(32555, 1),
     ID_CONFIG_VALUE = HIPO_ID(32555, 2),
-    ID_FIRST_SPARE = HIPO_ID(30000, 1), /* Java's groups are signed */
 };
 
-typedef struct {
-    GPtrArray *schemas; /* GBytes: the nodes of each */
-    GPtrArray *notes;   /* likewise */
-    guint64 size;       /* of the schemas */
-} Draft;
+#define NODE_STRING 6
 
-/* A schema of the record. */
+/* A record's index and events. */
 typedef struct {
-    const HipoSchema *bank;
-    guint32 *held_id; /* where a bank of the tables is told its id; or NULL */
-    guint32 id;
-} Entry;
+    GByteArray *index;
+    GByteArray *events;
+} Draft;
 
 static void add_node(GByteArray *nodes, guint32 id, const char *text)
 {
     guint32 length = text ? (guint32)strlen(text) : 0;
-    guint64 header = wire_node_header(id, WIRE_NODE_STRING, length);
+    guint64 header = hipo_node_header(id, NODE_STRING, length);
     if (text) {
         g_byte_array_append(nodes, (const guint8 *)&header, sizeof header);
         g_byte_array_append(nodes, (const guint8 *)text, length);
@@ -58,8 +54,9 @@ static char *type_text(const HipoColumn *column)
 }
 
 /* NULL for names that only JSON can spell, which is then where they came from. */
-static char *schema_text(const HipoSchema *bank, guint32 id)
+static char *schema_text(const HipoSchema *bank)
 {
+    guint32 id = bank->id;
     gboolean fits = !strstr(bank->name, "}{");
     GString *text = g_string_new(NULL);
     g_string_printf(text, "{%s/%u/%u}{", bank->name, HIPO_ID_GROUP(id), HIPO_ID_ITEM(id));
@@ -72,8 +69,9 @@ static char *schema_text(const HipoSchema *bank, guint32 id)
     return g_string_free(g_string_append_c(text, '}'), !fits);
 }
 
-static char *schema_json(const HipoSchema *bank, guint32 id)
+static char *schema_json(const HipoSchema *bank)
 {
+    guint32 id = bank->id;
     json_t *entries = json_array();
     for (guint c = 0; c < bank->n_columns; c++) {
         const HipoColumn *column = &bank->columns[c];
@@ -88,83 +86,11 @@ static char *schema_json(const HipoSchema *bank, guint32 id)
     return json_dumps(schema, JSON_COMPACT);
 }
 
-/* All banks that the dataset had before it was narrowed, and those that it still has as they are
- * now. These keep their order, and namesakes are left out from the last. */
-static GArray *list_entries(const GPtrArray *tables, guint32 *ids)
+GPtrArray *preamble_notes(const HipoOutline *outline)
 {
-    const Dataset *dataset = ((const Table *)tables->pdata[0])->dataset;
-    const HipoDictionary *whole = catalog_whole_dictionary(dataset);
-    const HipoDictionary *own = dataset_dictionary(dataset);
-    GArray *entries = g_array_new(FALSE, FALSE, sizeof(Entry));
-    for (guint i = 0, next = 0, held = 0; i < hipo_dictionary_count(whole); i++) {
-        Entry entry = {hipo_dictionary_at(whole, i)};
-        if (next < hipo_dictionary_count(own) &&
-            g_str_equal(hipo_dictionary_at(own, next)->name, entry.bank->name))
-            entry.bank = hipo_dictionary_at(own, next++);
-        if (((const Table *)tables->pdata[held])->bank == entry.bank)
-            entry.held_id = &ids[held++];
-        g_array_append_val(entries, entry);
-    }
-    return entries;
-}
-
-/* The files of a chain may give one id to different banks. It stays with the first that is held. */
-static void number_entries(GArray *entries, const char *location)
-{
-    g_autoptr(GHashTable) owners = g_hash_table_new(NULL, NULL);
-    for (guint i = entries->len; i-- > 0;) {
-        Entry *entry = &g_array_index(entries, Entry, i);
-        const Entry *later = g_hash_table_lookup(owners, GUINT_TO_POINTER(entry->bank->id));
-        if (!later || entry->held_id || !later->held_id)
-            g_hash_table_insert(owners, GUINT_TO_POINTER(entry->bank->id), entry);
-    }
-    g_hash_table_insert(owners, GUINT_TO_POINTER(WIRE_TRAILER_ID), NULL);
-
-    guint32 spare = ID_FIRST_SPARE;
-    for (guint i = 0; i < entries->len; i++) {
-        Entry *entry = &g_array_index(entries, Entry, i);
-        entry->id = entry->bank->id;
-        if (g_hash_table_lookup(owners, GUINT_TO_POINTER(entry->id)) != entry) {
-            while (g_hash_table_contains(owners, GUINT_TO_POINTER(spare)))
-                spare++;
-            entry->id = spare++;
-        }
-        if (entry->held_id)
-            *entry->held_id = entry->id;
-        if (entry->held_id && entry->id != entry->bank->id)
-            g_message("%s: in events.hipo, %s has group %u and item %u, since its own are taken",
-                      location, entry->bank->name, HIPO_ID_GROUP(entry->id),
-                      HIPO_ID_ITEM(entry->id));
-    }
-}
-
-static void add_schemas(Draft *draft, const GArray *entries, const char *location)
-{
-    for (guint i = 0; i < entries->len && draft->size <= HIPO_MAX_DICTIONARY_BYTES; i++) {
-        const Entry *entry = &g_array_index(entries, Entry, i);
-        if (entry->bank->n_columns > 0) {
-            g_autofree char *text = schema_text(entry->bank, entry->id);
-            g_autofree char *json = schema_json(entry->bank, entry->id);
-            /* Descriptions that are too long for a reader are better lost than the schema. */
-            gboolean has_json = !text || strlen(json) <= HIPO_MAX_JSON_BYTES;
-            GBytes *nodes = two_nodes(ID_TEXT, text, ID_JSON, has_json ? json : NULL);
-            g_ptr_array_add(draft->schemas, nodes);
-            draft->size += g_bytes_get_size(nodes);
-        } else if (entry->held_id) {
-            g_message("%s: events.hipo leaves out %s, which has no columns", location,
-                      entry->bank->name);
-        }
-    }
-}
-
-static GPtrArray *new_list(void)
-{
-    return g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-}
-
-static GPtrArray *notes_of(const HipoOutline *outline)
-{
-    GPtrArray *notes = new_list();
+    GPtrArray *notes = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    if (!outline)
+        return notes;
     for (guint i = 0; i < outline->config->len; i++) {
         const HipoConfigEntry *entry = &g_array_index(outline->config, HipoConfigEntry, i);
         g_ptr_array_add(notes, two_nodes(ID_CONFIG_KEY, entry->key, ID_CONFIG_VALUE, entry->value));
@@ -179,93 +105,56 @@ static GPtrArray *notes_of(const HipoOutline *outline)
     return notes;
 }
 
-static gboolean are_equal(const GPtrArray *notes, const GPtrArray *others)
+/* An event of a text, which may be NULL, and further nodes. */
+static void add_event(const Draft *draft, const char *text, GBytes *nodes)
 {
-    gboolean equal = notes->len == others->len;
-    for (guint i = 0; equal && i < notes->len; i++)
-        equal = g_bytes_equal(notes->pdata[i], others->pdata[i]);
-    return equal;
+    guint start = draft->events->len;
+    g_byte_array_set_size(draft->events, start + HIPO_EVENT_HEADER_BYTES);
+    add_node(draft->events, ID_TEXT, text);
+    g_byte_array_append(draft->events, g_bytes_get_data(nodes, NULL),
+                        (guint)g_bytes_get_size(nodes));
+    guint32 length = draft->events->len - start;
+    hipo_event_header(draft->events->data + start, length, 0);
+    g_byte_array_append(draft->index, (const guint8 *)&length, sizeof length);
 }
 
-/* Those of the first file that gives events, or if none does, of the first. */
-static GPtrArray *choose_notes(const DatasetSummary *summary, const char *location)
+static gboolean fits(const Draft *draft)
 {
-    const DatasetFile *first = NULL;
-    GPtrArray *chosen = NULL;
-    for (guint i = 0; i < summary->files->len; i++) {
-        const DatasetFile *file = &g_array_index(summary->files, DatasetFile, i);
-        if (!file->outline || (file->events == 0 && (first || summary->events > 0)))
+    return wire_bound(draft->index->len + draft->events->len) <= HIPO_MAX_DICTIONARY_BYTES;
+}
+
+GBytes *preamble_make(const HipoDictionary *banks, const GPtrArray *notes, gboolean compress,
+                      GError **error)
+{
+    g_autoptr(GByteArray) plain = g_byte_array_new();
+    g_autoptr(GByteArray) events = g_byte_array_new();
+    Draft draft = {plain, events};
+    g_autofree char *repeated = NULL;
+    for (guint i = 0; i < hipo_dictionary_count(banks) && fits(&draft); i++) {
+        const HipoSchema *bank = hipo_dictionary_at(banks, i);
+        if (bank->n_columns == 0)
             continue;
-        g_autoptr(GPtrArray) notes = notes_of(file->outline);
-        if (!first) {
-            first = file;
-            chosen = g_steal_pointer(&notes);
-        } else if (!are_equal(notes, chosen)) {
-            g_message("%s: events.hipo has the config and tag names of %s; those of %s differ",
-                      location, first->name, file->name);
-            break;
-        }
+        g_autofree char *text = schema_text(bank);
+        g_autofree char *json = schema_json(bank);
+        /* Descriptions that are too long for a reader are better lost than the schema. */
+        gboolean has_json = !text || strlen(json) <= HIPO_MAX_JSON_BYTES;
+        g_autoptr(GBytes) nodes = two_nodes(ID_JSON, has_json ? json : NULL, 0, NULL);
+        add_event(&draft, text, nodes);
+        if (text && !repeated)
+            repeated = g_strconcat(text, "\xff", NULL);
     }
-    return chosen ? chosen : new_list();
-}
-
-static void put_nodes(Range *range, GBytes *nodes)
-{
-    if (nodes)
-        range_put(range, g_bytes_get_data(nodes, NULL), g_bytes_get_size(nodes));
-}
-
-/* Returns the event's length. With no range it only measures. */
-static guint32 put_event(const Draft *draft, guint event, Range *range)
-{
-    const GPtrArray *schemas = draft->schemas;
-    GBytes *note = event < draft->notes->len ? draft->notes->pdata[event] : NULL;
-    GBytes *schema = schemas->len > 0 && event < MAX(schemas->len, HIPO_MAX_BANKS)
-                         ? schemas->pdata[event < schemas->len ? event : 0]
-                         : NULL;
-    guint32 length = (guint32)(HIPO_EVENT_HEADER_BYTES + (schema ? g_bytes_get_size(schema) : 0) +
-                               (note ? g_bytes_get_size(note) : 0));
-    if (range) {
-        wire_put_event_header(range, length, 0);
-        put_nodes(range, schema);
-        put_nodes(range, note);
-    }
-    return length;
-}
-
-static GBytes *make_record(const Draft *draft, GError **error)
-{
-    guint events = MAX(draft->schemas->len, draft->notes->len);
-    guint64 data_length = 0;
-    for (guint event = 0; event < events; event++)
-        data_length += put_event(draft, event, NULL);
-    guint64 length = wire_record_length(events, data_length);
-    if (length > HIPO_MAX_DICTIONARY_BYTES) {
-        g_set_error(error, HIPO_ERROR, HIPO_ERROR_UNSUPPORTED,
-                    "the dictionary of events.hipo would exceed the limit of %u bytes",
+    for (guint i = 0; i < notes->len && fits(&draft); i++)
+        add_event(&draft, repeated, notes->pdata[i]);
+    if (!fits(&draft)) {
+        g_set_error(error, HIPO_ERROR, HIPO_ERROR_LOSSY,
+                    "the dictionary of a new HIPO file would exceed the limit of %u bytes",
                     HIPO_MAX_DICTIONARY_BYTES);
         return NULL;
     }
 
-    guint8 *bytes = g_malloc(length);
-    Range range = {0, length, bytes};
-    wire_put_record_header(&range, events, (guint32)data_length, 0);
-    for (guint event = 0; event < events; event++)
-        range_put(&range, &(guint32){put_event(draft, event, NULL)}, sizeof(guint32));
-    for (guint event = 0; event < events; event++)
-        put_event(draft, event, &range);
-    wire_put_padding(&range, (guint32)data_length);
-    return g_bytes_new_take(bytes, length);
-}
-
-GBytes *preamble_make(const GPtrArray *tables, const Census *census, const DatasetSummary *summary,
-                      guint32 *ids, GError **error)
-{
-    g_autoptr(GArray) entries = list_entries(tables, ids);
-    number_entries(entries, census->location);
-    g_autoptr(GPtrArray) schemas = new_list();
-    g_autoptr(GPtrArray) notes = choose_notes(summary, census->location);
-    Draft draft = {schemas, notes};
-    add_schemas(&draft, entries, census->location);
-    return make_record(&draft, error);
+    WireRecord record = {plain->len / sizeof(guint32), events->len};
+    g_byte_array_append(plain, events->data, events->len);
+    guint8 *bytes = g_malloc(wire_bound(plain->len));
+    wire_write_record(&record, plain->data, compress, bytes);
+    return g_bytes_new_take(bytes, wire_record_length(&record));
 }

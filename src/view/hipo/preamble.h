@@ -1,9 +1,11 @@
-/* The dictionary record of events.hipo: schemas, config and the names of tag bits. */
+/* The dictionary record of a new HIPO file: schemas, config and the names of tag bits. */
 #pragma once
 
-#include "engine/dataset/census.h"
+#include "hipo/outline/outline.h"
 
-/* tables are from events_tables(). Sets the id that each of its banks has in the file, and logs
- * what the record cannot carry. */
-GBytes *preamble_make(const GPtrArray *tables, const Census *census, const DatasetSummary *summary,
-                      guint32 *ids, GError **error);
+/* The config entries and tag names of a file, as GBytes with the nodes of each. outline may be
+ * NULL. */
+GPtrArray *preamble_notes(const HipoOutline *outline);
+
+GBytes *preamble_make(const HipoDictionary *banks, const GPtrArray *notes, gboolean compress,
+                      GError **error);

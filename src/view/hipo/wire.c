@@ -1,19 +1,27 @@
 /* The headers of the file and of a record, word by word. */
 #include "view/hipo/wire.h"
 
+#include <lz4.h>
+
 #define VERSION 6
 #define WORD 4U
 #define HEADER_WORDS (HIPO_HEADER_BYTES / WORD)
 #define STORED_PADDING_SHIFT 24
+#define TYPE_LZ4 (1U << 28)
 
-static guint32 padding_of(guint64 data_length)
+static guint32 stored_length(const WireRecord *record)
 {
-    return (WORD - data_length % WORD) % WORD;
+    return record->lz4_length ? record->lz4_length : record->events * WORD + record->data_length;
 }
 
-guint64 wire_record_length(guint64 events, guint64 data_length)
+static guint32 padding_of(const WireRecord *record)
 {
-    return HIPO_HEADER_BYTES + events * WORD + data_length + padding_of(data_length);
+    return (WORD - stored_length(record) % WORD) % WORD;
+}
+
+guint32 wire_record_length(const WireRecord *record)
+{
+    return HIPO_HEADER_BYTES + stored_length(record) + padding_of(record);
 }
 
 void wire_put_file_header(Range *range, guint32 dictionary_length, guint64 trailer_position)
@@ -30,24 +38,46 @@ void wire_put_file_header(Range *range, guint32 dictionary_length, guint64 trail
     range_put(range, words, sizeof words);
 }
 
-void wire_put_record_header(Range *range, guint32 events, guint32 data_length, gint64 tag)
+void wire_put_record_header(Range *range, const WireRecord *record)
 {
-    guint32 length = (guint32)(wire_record_length(events, data_length) / WORD);
+    guint32 length = wire_record_length(record) / WORD;
     guint32 words[HEADER_WORDS] = {
         [0] = length,
         [2] = HEADER_WORDS,
-        [3] = events,
-        [4] = events * WORD, /* the index */
-        [5] = VERSION | padding_of(data_length) << STORED_PADDING_SHIFT,
+        [3] = record->events,
+        [4] = record->events * WORD, /* the index */
+        [5] = VERSION | padding_of(record) << STORED_PADDING_SHIFT,
         [7] = HIPO_MAGIC,
-        [8] = data_length,
-        [9] = length - HEADER_WORDS, /* what is stored, under compression type 0 */
+        [8] = record->data_length,
+        [9] = (length - HEADER_WORDS) | (record->lz4_length ? TYPE_LZ4 : 0),
     };
-    memcpy(&words[10], &tag, sizeof tag);
+    memcpy(&words[10], &record->tag, sizeof record->tag);
+    memcpy(&words[12], &record->user_word, sizeof record->user_word);
     range_put(range, words, sizeof words);
 }
 
-void wire_put_padding(Range *range, guint32 data_length)
+void wire_put_padding(Range *range, const WireRecord *record)
 {
-    range_put(range, &(guint32){0}, padding_of(data_length));
+    range_put(range, &(guint32){0}, padding_of(record));
+}
+
+gsize wire_bound(gsize length)
+{
+    return HIPO_HEADER_BYTES + (gsize)LZ4_compressBound((int)length) + WORD;
+}
+
+void wire_write_record(WireRecord *record, const guint8 *plain, gboolean compress, guint8 *out)
+{
+    int length = (int)(record->events * WORD + record->data_length);
+    guint8 *body = out + HIPO_HEADER_BYTES;
+    record->lz4_length = 0;
+    if (compress && length > 0)
+        record->lz4_length = (guint32)LZ4_compress_default((const char *)plain, (char *)body,
+                                                           length, LZ4_compressBound(length));
+    else if (length > 0)
+        memcpy(body, plain, (gsize)length);
+    Range range = {0, wire_record_length(record), out};
+    wire_put_record_header(&range, record);
+    range_take(&range, stored_length(record));
+    wire_put_padding(&range, record);
 }

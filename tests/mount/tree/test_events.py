@@ -1,13 +1,10 @@
-"""events.parquet and events.hipo, as their readers see them. test_root.py has events.root."""
+"""events.parquet and events.hipo, as their readers see them. See also test_whole_events.py."""
 
 import errno
-import json
 import os
 import random
-import re
 import shutil
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -22,7 +19,7 @@ import pytest
 
 from support import samples
 from support.model import Model, assert_same
-from support.writer import Column, Composite, Event, File, Node, Record, Schema, write
+from support.writer import Column, Event, File, Record, Schema, write
 
 NAMES = ["events.parquet", "events.hipo"]
 PARQUET_READERS = {
@@ -69,10 +66,17 @@ def assert_copy_matches(directory, model):
             assert_same((directory / name).read_bytes(), values, name)
 
 
+def copyable(file):
+    """events.hipo refuses a big-endian bank that the dictionary lacks, so it is taken out."""
+    for event in (event for record in file.records for event in record.events if file.big_endian):
+        event.nodes = [node for node in event.nodes if node.encode("<").group != 999]
+    return file
+
+
 def random_chain(directory, seed):
     """The path and model of a chain and of selections from it."""
     schemas = samples.random_schemas(seed)
-    files = [samples.random_file(10 * seed + i, schemas) for i in range(3)]
+    files = [copyable(samples.random_file(10 * seed + i, schemas)) for i in range(3)]
     for i, file in enumerate(files):
         write(directory / f"{i}.hipo", file)
     model = Model.of(*files)
@@ -120,51 +124,6 @@ def test_hipo_has_the_values_of_random_chains_and_selections(mount, tmp_path, se
                 assert_same(got.offsets.astype("<i8"), model.offsets(schema.name))
 
 
-# In a process of its own, since the library ends the process on what it dislikes.
-REFERENCE_READER = """
-import json, sys, hipopybind as hipo
-reader, dictionary, event = hipo.Reader(), hipo.Dictionary(), hipo.Event()
-reader.open(sys.argv[1])
-reader.readDictionary(dictionary)
-banks = {name: hipo.Bank(dictionary.getSchema(name)) for name in dictionary.getSchemaList()}
-getters = dict(B="getByte", S="getShort", I="getInt", L="getLong", F="getFloat", D="getDouble")
-wanted, values, tags = json.loads(sys.argv[2]), {}, []
-while reader.next(event):
-    tags.append(event.getTag())
-    for name, column, kind in wanted:
-        event.getStructure(banks[name])
-        get = getattr(banks[name], getters[kind])
-        rows = [get(column, row) for row in range(banks[name].getRows())]
-        values.setdefault(column, []).append(rows)
-print(json.dumps([sorted(banks), tags, values]))
-"""
-
-
-@pytest.mark.once
-def test_the_reference_library_reads_what_was_zstd_and_per_column(mount, tmp_path):
-    bank, other = Schema.of("T::all", 1, 1, "b/B,s/S,i/I,l/L,f/F,d/D"), Schema.of("X", 1, 2, "x/B")
-    rng = np.random.default_rng(0)
-    records = []
-    for tag, compression in ((0, 4), (1, 8), (0, 5)):
-        banks = samples.random_banks(rng, bank, rng.integers(0, 4, 30))
-        events = [Event([each, other.bank([1])], i) for i, each in enumerate(banks)]
-        records.append(Record(events, tag, compression))
-    file = File([bank, other], records, config=[("k", "v"), ("l", "w")], tag_names=[("a", 1)])
-    mounted = mount(write(tmp_path / "run.hipo", file))
-    wanted = json.dumps([(bank.name, column.name, column.type) for column in bank.columns])
-
-    for name, model in (("@only,T_all", Model.of(file)), ("@0-0", Model.of(file).range(0, 0))):
-        command = [sys.executable, "-c", REFERENCE_READER, mounted / name / "events.hipo", wanted]
-        output = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
-        banks, tags, values = json.loads(output.splitlines()[-1])
-        assert banks == ["T::all", "X"]
-        assert tags == model.column("_events", "tag").tolist()
-        for column in bank.columns if model.events else []:
-            assert list(map(len, values[column.name])) == model.counts(bank.name).tolist()
-            got = np.array([value for rows in values[column.name] for value in rows])
-            assert_same(got.astype(column.dtype), model.column(bank.name, column.name), column)
-
-
 @pytest.mark.once
 @pytest.mark.parametrize("read", PARQUET_READERS.values(), ids=PARQUET_READERS)
 def test_parquet_has_many_groups_long_lists_and_banks_without_columns(mount, tmp_path, read):
@@ -202,44 +161,6 @@ def test_awkward_names_are_those_of_the_tree_in_parquet_and_unchanged_in_hipo(mo
     assert os.listdir(copy) == os.listdir(mounted)
     for name in ("_events/schema.json", "_events/table.txt", "A_b/schema.json", "banks.txt"):
         assert (copy / name).read_bytes() == (mounted / name).read_bytes()
-
-
-def test_hipo_parts_banks_that_share_an_id_and_logs_what_it_leaves_out(mount, tmp_path):
-    one, two, idle = (Schema.of(name, 1, 1, "x/I") for name in ("One", "Two", "Idle"))
-    event = Event([one.bank([1]), one.bank([9]), Node(5, 5, 6, b"text")])
-    files = [
-        File([idle], config=[("beam", "0")]),
-        File([one], [Record([event])], config=[("beam", "10")], tag_names=[("dvcs", 3)]),
-        File([two], [Record([Event([two.bank([2, 3])])], tag=7)], config=[("beam", "6")]),
-    ]
-    for i, file in enumerate(files):
-        write(tmp_path / f"source/{i}.hipo", file)
-    mounted = mount(tmp_path / "source")
-    copy = mount(shutil.copyfile(mounted / "@all/events.hipo", tmp_path / "copy.hipo"))
-
-    assert_copy_matches(copy.path, Model.of(*files))
-    assert (copy.info()["config"], copy.info()["tag_names"]) == ({"beam": "10"}, {"dvcs": 3})
-    assert json.loads((copy / "One/schema.json").read_bytes())["group"] == 1
-    assert "Two has group 30000 and item 2" in mounted.log
-    assert "config and tag names of 1.hipo; those of 2.hipo differ" in mounted.log
-    assert "events.hipo leaves out repeats of a bank within an event (1 " in mounted.log
-
-
-def test_hipo_logs_composites_and_masks_only_where_there_are_any(mount, tmp_path):
-    event = Event([Composite(7, 1, "i", [(1,)])])
-    write(tmp_path / "whole.hipo", File(records=[Record([event])]))
-    write(tmp_path / "split.hipo", File(records=[Record([event], compression=10)]))
-    write(tmp_path / "plain.hipo", samples.ordinary_file())
-    masked = write(tmp_path / "masked.hipo", File(records=[Record([Event()], compression=0)]))
-    masked.patch_word(masked.records[0].payload + 4 + 12, 1)
-    mounted = mount(tmp_path)
-    for name in ("whole", "split", "plain", "masked"):
-        (mounted / f"{name}.hipo/events.hipo").read_bytes()
-    assert re.findall(r"(\w+)\.hipo: events.hipo leaves out the source's (.*)", mounted.log) == [
-        ("whole", "composites"),
-        ("split", "composites"),
-        ("masked", "event masks"),
-    ]
 
 
 @pytest.fixture(scope="module")
@@ -314,12 +235,11 @@ def test_damage_that_the_pass_meets_fails_open(mount, tmp_path, name):
     assert (mounted / "@0-100" / name).read_bytes()
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_damage_that_a_read_meets_fails_it_and_the_close(mount, tmp_path, name):
+def test_damage_that_a_read_of_parquet_meets_fails_it_and_the_close(mount, tmp_path):
     written = write(tmp_path / "bad.hipo", samples.ordinary_file(compression=8, version=3))
     stream = next(each for each in written.records[2].streams if each.item == samples.TRAJ.item)
     written.patch(stream.position, b"junk")
-    descriptor = os.open(mount(written) / name, os.O_RDONLY)
+    descriptor = os.open(mount(written) / "events.parquet", os.O_RDONLY)
     with pytest.raises(OSError, match=os.strerror(errno.EIO)):
         while os.read(descriptor, 1 << 20):
             pass

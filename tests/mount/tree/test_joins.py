@@ -305,6 +305,12 @@ def assert_columns(get, model, names=NAMES):
         assert_same(np.asarray(get(name)), model.column(PARTICLE.name, name), name)
 
 
+def test_events_hipo_gains_nothing(toy_mount):
+    for path, same in [("@joined", ""), (ONLY, "@only,REC_Particle.pid")]:
+        expected = (toy_mount / same / "events.hipo").read_bytes()
+        assert_same((toy_mount / path / "events.hipo").read_bytes(), expected, path)
+
+
 @pytest.mark.once
 @pytest.mark.parametrize("path", ["@joined", ONLY])
 def test_joined_columns_are_in_every_view(toy, toy_mount, path):
