@@ -53,6 +53,7 @@ int main(int argc, char **argv)
         return launch_mount(&arguments, log);
     case ACTION_CAT:
     case ACTION_EXPORT:
+    case ACTION_SKIM:
         return (int)copy_run(&arguments, log);
     default:
         return (int)batch_run(&arguments, log);

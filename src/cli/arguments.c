@@ -23,6 +23,7 @@ const char *arguments_help(void)
            "       hipofs --check [-o OPTION,...] SOURCE...\n"
            "       hipofs --cat [-o OPTION,...] SOURCE PATH...\n"
            "       hipofs --export [--overwrite] [-o OPTION,...] SOURCE DIR PATTERN...\n"
+           "       hipofs --skim [--overwrite] [-o OPTION,...] SOURCE... SELECTION OUT\n"
            "\n"
            "Show HIPO files as a read-only tree of banks and columns. SOURCE is a file, a\n"
            "directory, or an osdf://, pelican://, https://, http:// or s3:// URL.\n"
@@ -34,7 +35,9 @@ const char *arguments_help(void)
            "  --check           verify every record, and print a line for each fault\n"
            "  --cat             print files of the tree, without a mount\n"
            "  --export          copy files of the tree, such as '@all/REC_*/*.npy', to DIR\n"
-           "  --overwrite       let --export replace files that exist\n"
+           "  --skim            write a selection, such as @skim,REC_Particle,pid.eq.11, as a\n"
+           "                    HIPO file for each source, or as one if OUT ends in .hipo\n"
+           "  --overwrite       let --export and --skim replace files that exist\n"
            "  -h, --help        print this text\n"
            "  -V, --version     print the version\n"
            "\n"
@@ -68,7 +71,7 @@ static gboolean choose_action(Arguments *arguments, Action action, GError **erro
 {
     if (arguments->action != ACTION_MOUNT && arguments->action != action)
         return status_fail(error, STATUS_USAGE,
-                           "give only one of --check, --index, --cat and --export");
+                           "give only one of --check, --index, --cat, --export and --skim");
     arguments->action = action;
     return TRUE;
 }
@@ -83,6 +86,7 @@ static gboolean read_flags(Arguments *arguments, int argc, char **argv, GPtrArra
         {"index", no_argument, NULL, KEY_ACTION + ACTION_INDEX},
         {"cat", no_argument, NULL, KEY_ACTION + ACTION_CAT},
         {"export", no_argument, NULL, KEY_ACTION + ACTION_EXPORT},
+        {"skim", no_argument, NULL, KEY_ACTION + ACTION_SKIM},
         {"overwrite", no_argument, NULL, KEY_OVERWRITE},
         {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, 'V'},
@@ -111,6 +115,7 @@ static gboolean read_flags(Arguments *arguments, int argc, char **argv, GPtrArra
         case KEY_ACTION + ACTION_INDEX:
         case KEY_ACTION + ACTION_CAT:
         case KEY_ACTION + ACTION_EXPORT:
+        case KEY_ACTION + ACTION_SKIM:
             if (!choose_action(arguments, (Action)(key - KEY_ACTION), error))
                 return FALSE;
             break;
@@ -135,17 +140,37 @@ static void blank_secrets(char *source)
     memset(address, '*', strlen(address));
 }
 
+/* Takes SELECTION and OUT from the end. A slash after OUT makes it a directory in any case. */
+static gboolean read_skim(Arguments *arguments, GPtrArray *operands, GError **error)
+{
+    char **last = operands->len >= 3 ? (char **)operands->pdata + operands->len - 2 : NULL;
+    if (!last || last[0][0] != '@' || !*last[1] || source_is_url(last[1]))
+        return status_fail(error, STATUS_USAGE,
+                           "give SOURCE, a SELECTION such as @all, and as OUT a directory or a "
+                           "name that ends in .hipo");
+    const char *out = last[1];
+    const char *extension = strrchr(out, '.');
+    if (extension && g_ascii_strcasecmp(extension, ".hipo") == 0)
+        arguments->merged = strrchr(out, '/') ? strrchr(out, '/') + 1 : out;
+    arguments->directory = arguments->merged ? g_path_get_dirname(out) : g_strdup(out);
+    arguments->paths = g_strdupv((char *[]){last[0], NULL});
+    g_ptr_array_set_size(operands, (gint)operands->len - 2);
+    return TRUE;
+}
+
 /* Takes all operands but SOURCE. No command can follow, so "--" has its usual meaning. */
 static gboolean read_paths(Arguments *arguments, GPtrArray *operands, char **rest, GError **error)
 {
     for (; rest && *rest; rest++)
         g_ptr_array_add(operands, *rest);
+    if (arguments->action == ACTION_SKIM)
+        return read_skim(arguments, operands, error);
     gboolean exports = arguments->action == ACTION_EXPORT;
     guint first = exports ? 2 : 1;
     if (operands->len <= first || g_ptr_array_find_with_equal_func(operands, "", g_str_equal, NULL))
         return status_fail(error, STATUS_USAGE, "give one SOURCE, %s",
                            exports ? "a DIR and then a PATTERN" : "and then a PATH");
-    arguments->directory = exports ? operands->pdata[1] : NULL;
+    arguments->directory = exports ? g_strdup(operands->pdata[1]) : NULL;
     g_ptr_array_add(operands, NULL);
     arguments->paths = g_strdupv((char **)operands->pdata + first);
     g_ptr_array_set_size(operands, 1);
@@ -200,13 +225,16 @@ gboolean arguments_parse(Arguments *arguments, int argc, char **argv, GError **e
 
     char **rest = optind > 1 && g_str_equal(argv[optind - 1], "--") ? argv + optind : NULL;
     g_ptr_array_add(lists, NULL);
-    gboolean copies = arguments->action == ACTION_CAT || arguments->action == ACTION_EXPORT;
+    gboolean copies = arguments->action == ACTION_CAT || arguments->action == ACTION_EXPORT ||
+                      arguments->action == ACTION_SKIM;
     if (!options_parse(&arguments->options, (const char *const *)lists->pdata, error) ||
         (copies && !read_paths(arguments, operands, rest, error)) ||
         !read_operands(arguments, operands, copies ? NULL : rest, error))
         return FALSE;
-    if (arguments->overwrite && arguments->action != ACTION_EXPORT)
-        return status_fail(error, STATUS_USAGE, "--overwrite goes with --export");
+    if (arguments->overwrite && !arguments->directory)
+        return status_fail(error, STATUS_USAGE, "--overwrite goes with --export or --skim");
+    if (arguments->action == ACTION_SKIM) /* it reads each record once */
+        arguments->options.nocache = TRUE;
     if (arguments->action == ACTION_INDEX && arguments->options.nocache)
         return status_fail(error, STATUS_USAGE, "--index fills the cache that nocache turns off");
     return TRUE;
@@ -216,5 +244,6 @@ void arguments_clear(Arguments *arguments)
 {
     g_strfreev(arguments->sources);
     g_strfreev(arguments->paths);
+    g_free(arguments->directory);
     options_clear(&arguments->options);
 }

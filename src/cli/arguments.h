@@ -9,19 +9,21 @@ typedef enum {
     ACTION_INDEX,
     ACTION_CAT,
     ACTION_EXPORT,
+    ACTION_SKIM,
     ACTION_HELP,
     ACTION_VERSION,
 } Action;
 
-/* Owns sources, paths and options, and borrows the rest from argv. */
+/* Owns sources, paths, directory and options, and borrows the rest from argv. */
 typedef struct {
     Action action;
     gboolean foreground;
     GStrv sources; /* at least one; they may hold secrets, so messages use source_describe() */
     const char *mountpoint;
-    char **command;        /* or NULL */
-    GStrv paths;           /* in the tree, for --cat and --export */
-    const char *directory; /* for --export */
+    char **command;     /* or NULL */
+    GStrv paths;        /* in the tree, for --cat and --export; for --skim, the selection */
+    char *directory;    /* that --export or --skim writes to */
+    const char *merged; /* the name there of --skim's one file; NULL for a file for each source */
     gboolean overwrite;
     Options options;
 } Arguments;

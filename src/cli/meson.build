@@ -8,6 +8,7 @@ cli_sources = files(
   'copy/lockstep.c',
   'copy/matches.c',
   'copy/outputs.c',
+  'copy/skim.c',
   'launch.c',
   'log.c',
   'mountpoint.c',

@@ -10,6 +10,7 @@
 
 #include "cli/copy/cat.h"
 #include "cli/copy/export.h"
+#include "cli/copy/skim.h"
 #include "cli/process.h"
 #include "cli/user.h"
 #include "source/location/sources.h"
@@ -32,6 +33,8 @@ static gpointer work(gpointer data)
     Copy *copy = data;
     if (copy->arguments->action == ACTION_CAT)
         cat_files(&copy->context);
+    else if (copy->arguments->action == ACTION_SKIM)
+        skim_files(&copy->context);
     else
         export_files(&copy->context);
     eventfd_write(copy->finished, 1);

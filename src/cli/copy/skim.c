@@ -1,0 +1,168 @@
+/* Finds the source's files, and writes one skim after another. Each uses all threads. */
+#include "cli/copy/skim.h"
+
+#include <stdint.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "source/inventory.h"
+#include "view/hipo/skim.h"
+
+typedef struct {
+    Context *context;
+    const char *selection; /* without a leading @below */
+    GHashTable *sources;   /* the identity_of() each local one */
+    SkimTotals totals;
+    guint written;
+} Skimmer;
+
+/* The same for all names of a local file; NULL for any other. */
+static char *identity_of(const char *name)
+{
+    struct stat status;
+    return stat(name, &status) == 0
+               ? g_strdup_printf("%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino)
+               : NULL;
+}
+
+static void add_source(const Skimmer *skimmer, const char *path, guint64 size)
+{
+    g_autofree char *name = source_describe(engine_source(skimmer->context->engine), path);
+    char *identity = identity_of(name);
+    if (identity)
+        g_hash_table_add(skimmer->sources, identity);
+    context_advance(skimmer->context, (Progress){.bytes = size});
+}
+
+static gboolean write_bytes(gpointer output, guint64 position, gsize length, const guint8 *bytes,
+                            GError **error)
+{
+    return output_write(output, position, length, bytes, error);
+}
+
+static gboolean write_dataset(Skimmer *skimmer, Dataset *dataset, const char *name,
+                              SkimTotals *totals, GError **error)
+{
+    Context *context = skimmer->context;
+    Output *output = output_new(context->outputs, name, error);
+    gboolean ok =
+        output &&
+        skim_write(dataset, engine_options(context->engine)->threads,
+                   (SkimSink){write_bytes, output}, totals, context->caller.cancel, error) &&
+        output_publish(output, error);
+    g_clear_pointer(&output, output_free);
+    return ok;
+}
+
+/* path leads to events.hipo, and name is below the directory of the outputs. */
+static gboolean skim_one(Skimmer *skimmer, const char *path, const char *name, GError **error)
+{
+    Context *context = skimmer->context;
+    g_autofree char *target = g_build_filename(context->arguments->directory, name, NULL);
+    g_autofree char *identity = identity_of(target);
+    if (identity && g_hash_table_contains(skimmer->sources, identity))
+        return status_fail(error, STATUS_OUTPUT, "%s is a source, which --skim never replaces",
+                           target);
+    if (!outputs_check(context->outputs, name, error))
+        return FALSE;
+    g_autoptr(TreePath) found = tree_resolve(context->tree, &context->caller, path, error);
+    ViewSpec spec;
+    if (!found || !tree_specify(context->tree, &context->caller, found, &spec, error))
+        return FALSE;
+    g_autoptr(Dataset) dataset = spec.dataset;
+    SkimTotals totals;
+    if (!write_dataset(skimmer, dataset, name, &totals, error))
+        return FALSE;
+
+    if (totals.first_run != totals.last_run)
+        g_message("%s has several runs, from %d to %d, but clas12root takes one run for a whole "
+                  "file%s",
+                  target, totals.first_run, totals.last_run,
+                  context->arguments->merged ? "; a directory as OUT keeps the files apart" : "");
+    skimmer->written++;
+    skimmer->totals.events_in += totals.events_in;
+    skimmer->totals.bytes_in += totals.bytes_in;
+    skimmer->totals.events_out += totals.events_out;
+    skimmer->totals.bytes_out += totals.bytes_out;
+    return TRUE;
+}
+
+/* dataset is a path in the tree. */
+static void skim_or_report(Skimmer *skimmer, const char *dataset, const char *name)
+{
+    g_autoptr(GError) error = NULL;
+    g_autofree char *path = g_build_path("/", dataset, skimmer->selection, "events.hipo", NULL);
+    if (!skim_one(skimmer, path, name, &error))
+        context_report(skimmer->context, path, error);
+    context_advance(skimmer->context, (Progress){.files_done = 1});
+}
+
+static gboolean skim_directory(Skimmer *skimmer, gboolean is_deep, GError **error)
+{
+    Context *context = skimmer->context;
+    const char *merged = context->arguments->merged;
+    const char *match = context->arguments->options.match;
+    g_autoptr(Inventory) inventory = inventory_take(engine_source(context->engine), "", match,
+                                                    is_deep, context->caller.cancel, error);
+    if (!inventory)
+        return FALSE;
+    for (guint i = 0; i < inventory->faults->len; i++)
+        context_report(context, "", inventory->faults->pdata[i]);
+    const GPtrArray *files = inventory->files;
+    if (files->len == 0) {
+        g_autofree char *location = source_describe(engine_source(context->engine), "");
+        g_autofree char *why = inventory_explain(inventory, match);
+        return status_fail(error, STATUS_SOURCE, "%s: %s", location, why);
+    }
+    for (guint i = 0; i < files->len; i++) {
+        const SourceEntry *entry = files->pdata[i];
+        add_source(skimmer, entry->name, entry->stat.size);
+    }
+
+    context_advance(context, (Progress){.files = merged ? 1 : files->len});
+    if (merged)
+        skim_or_report(skimmer, is_deep ? "@below" : "@all", merged);
+    for (guint i = 0; !merged && i < files->len; i++) {
+        const SourceEntry *entry = files->pdata[i];
+        skim_or_report(skimmer, entry->name, entry->name);
+    }
+    return TRUE;
+}
+
+static gboolean skim_source(Skimmer *skimmer, GError **error)
+{
+    Context *context = skimmer->context;
+    const char *rest = skimmer->selection + strcspn(skimmer->selection, "/");
+    gboolean is_deep = rest - skimmer->selection == strlen("@below") &&
+                       g_str_has_prefix(skimmer->selection, "@below");
+    if (is_deep)
+        skimmer->selection = rest;
+    if (tree_root(context->tree)->kind == TREE_FOLDER)
+        return skim_directory(skimmer, is_deep, error);
+
+    Source *source = engine_source(context->engine);
+    SourceStat stat;
+    if (!source_stat(source, "", &stat, context->caller.cancel, error))
+        return FALSE;
+    add_source(skimmer, "", stat.size);
+    context_advance(context, (Progress){.files = 1});
+    g_autofree char *location = source_describe(source, "");
+    g_autofree char *name = g_path_get_basename(location);
+    skim_or_report(skimmer, "", context->arguments->merged ? context->arguments->merged : name);
+    return TRUE;
+}
+
+void skim_files(Context *context)
+{
+    g_autoptr(GHashTable) sources = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Skimmer skimmer = {context, context->arguments->paths[0], sources};
+    g_autoptr(GError) error = NULL;
+    if (!skim_source(&skimmer, &error))
+        context_report(context, "", error);
+    else if (skimmer.written > 0)
+        g_message("wrote %u of %u file%s: %" G_GUINT64_FORMAT " events in %" G_GUINT64_FORMAT
+                  " bytes, from %" G_GUINT64_FORMAT " events in %" G_GUINT64_FORMAT " bytes",
+                  skimmer.written, context->progress.files, context->progress.files == 1 ? "" : "s",
+                  skimmer.totals.events_out, skimmer.totals.bytes_out, skimmer.totals.events_in,
+                  skimmer.totals.bytes_in);
+}
