@@ -9,6 +9,7 @@ typedef enum {
     SHARE_INFLATED,      /* inflated records and streams; as much again for a filter */
     SHARE_DIRECTORIES,   /* of split records */
     SHARE_METADATA,      /* dictionaries, record lists and tables */
+    SHARE_OPENING,       /* of that, what selections leave for opening files */
     SHARE_IDLE_METADATA, /* beyond this, the datasets that nobody uses go */
     SHARE_KEPT,          /* the columns that a pass keeps in memory */
     SHARE_RECORD,        /* of those, what one record gives */

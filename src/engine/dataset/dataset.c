@@ -60,6 +60,16 @@ Dataset *dataset_derive(Dataset *parent, const Digest *id, Choice choice, Dictio
     return dataset;
 }
 
+gboolean dataset_can_afford(const Dataset *dataset, gsize bytes, GError **error)
+{
+    Metadata *metadata = dataset->tools->metadata;
+    if (dataset->parent ? metadata_can_afford(metadata, bytes, error)
+                        : metadata_can_open(metadata, bytes, error))
+        return TRUE;
+    g_prefix_error(error, "%s: ", dataset->location);
+    return FALSE;
+}
+
 Dataset *dataset_ref(Dataset *dataset)
 {
     g_atomic_int_inc(&dataset->references);

@@ -52,6 +52,9 @@ Dataset *dataset_new(const DatasetTools *tools, const char *path, GArray *member
 /* What is charged for a dataset of these members before it has slices. */
 gsize dataset_base_size(const GArray *members);
 
+/* Fails if the dataset may not take this much more metadata. */
+gboolean dataset_can_afford(const Dataset *dataset, gsize bytes, GError **error);
+
 /* Takes over the dictionary, and what the choice points to. */
 Dataset *dataset_derive(Dataset *parent, const Digest *id, Choice choice, Dictionary *dictionary);
 

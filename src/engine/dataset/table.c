@@ -222,12 +222,8 @@ static const Table *count(Dataset *dataset, const HipoSchema *bank, const Reques
     if (!bank_is_made_up(bank))
         column_set_add(request->columns, bank, PART_OFFSETS);
     const SliceList *list = dataset_slices(dataset, request, cancel, error);
-    if (!list)
+    if (!list || !dataset_can_afford(dataset, list->n_slices * sizeof(guint64), error))
         return NULL;
-    if (!metadata_can_afford(list->metadata, list->n_slices * sizeof(guint64), error)) {
-        g_prefix_error(error, "%s: ", list->location);
-        return NULL;
-    }
 
     Counter counter = {.dataset = dataset, .list = list, .may_read = hint != NULL, .bank = bank};
     if (bank->id == HIPO_ID_EVENTS)

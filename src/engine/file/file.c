@@ -113,7 +113,7 @@ static gboolean read_outline(File *file, Cancel *cancel, GError **error)
         return FALSE;
     }
     file->dictionary = dictionaries_parse(files->dictionaries, file->outline->schemas, error);
-    if (!file->dictionary || !metadata_can_afford(files->metadata, measure(file), error))
+    if (!file->dictionary || !metadata_can_open(files->metadata, measure(file), error))
         return FALSE;
 
     /* The shared dictionary replaces the text, of which each file would hold a copy. */

@@ -26,14 +26,27 @@ gboolean metadata_lacks(const Metadata *metadata, gsize bytes)
     return exceeds(metadata, bytes, SHARE_METADATA);
 }
 
-gboolean metadata_can_afford(Metadata *metadata, gsize bytes, GError **error)
+static gboolean find_space(Metadata *metadata, gsize bytes, const char *lack, GError **error)
 {
     if (metadata->trim)
         metadata->trim(metadata->trim_data, bytes);
     if (!metadata_lacks(metadata, bytes))
         return TRUE;
-    g_set_error(error, ENGINE_ERROR, ENGINE_ERROR_MEMORY,
-                "the dictionaries and record lists in use fill half of the memory; "
-                "mount with a larger memory=");
+    g_set_error(error, ENGINE_ERROR, ENGINE_ERROR_MEMORY, "%s; mount with a larger memory=", lack);
     return FALSE;
+}
+
+gboolean metadata_can_open(Metadata *metadata, gsize bytes, GError **error)
+{
+    return find_space(metadata, bytes,
+                      "the dictionaries and record lists in use fill half of the memory", error);
+}
+
+/* A large selection also leaves space for small ones: as much as it takes, up to a limit. */
+gboolean metadata_can_afford(Metadata *metadata, gsize bytes, GError **error)
+{
+    gsize for_files = share_of(cache_limit(metadata->cache), SHARE_OPENING);
+    return find_space(metadata, bytes + for_files + MIN(bytes, for_files),
+                      "the files and selections in use leave too little memory for this selection",
+                      error);
 }

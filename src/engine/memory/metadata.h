@@ -21,5 +21,8 @@ gboolean metadata_is_crowded(const Metadata *metadata);
 /* Whether this much more would crowd out the work itself. */
 gboolean metadata_lacks(const Metadata *metadata, gsize bytes);
 
-/* Fails if it still lacks that after a trim. */
+/* Both free unused datasets, and fail if that leaves too little space for these bytes. The first is
+ * for a file or a chain. The second is for a selection, which may not take the last of the space,
+ * so that one user's selections never keep others from opening files. */
+gboolean metadata_can_open(Metadata *metadata, gsize bytes, GError **error);
 gboolean metadata_can_afford(Metadata *metadata, gsize bytes, GError **error);

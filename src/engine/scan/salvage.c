@@ -67,8 +67,8 @@ SliceList *salvage_slices(Scanner *scanner, const SliceList *all, const Request 
         return NULL;
     drop_ends(all);
 
-    SliceList *list = slices_derive(all, g_steal_pointer(&sound), error);
-    if (list && list->n_slices < all->n_slices)
+    SliceList *list = slices_replace(all, g_steal_pointer(&sound));
+    if (list->n_slices < all->n_slices)
         list->summary.complete = FALSE;
     return list;
 }

@@ -69,14 +69,6 @@ static gsize measure(gsize n_slices, guint n_files)
            n_files * sizeof(DatasetFile);
 }
 
-static gboolean can_afford(const SliceList *like, gsize n_slices, GError **error)
-{
-    if (metadata_can_afford(like->metadata, measure(n_slices, like->members->len), error))
-        return TRUE;
-    g_prefix_error(error, "%s: ", like->location);
-    return FALSE;
-}
-
 /* Takes over slices and files, whose events are still 0. */
 static SliceList *list_new(const SliceList *like, GArray *slices, GArray *files)
 {
@@ -130,8 +122,10 @@ SliceList *slices_of_members(SliceList like, GError **error)
     gsize n_slices = 0;
     for (guint m = 0; m < members->len; m++)
         n_slices += record_count(members, m);
-    if (!can_afford(&like, n_slices, error))
+    if (!metadata_can_open(like.metadata, measure(n_slices, members->len), error)) {
+        g_prefix_error(error, "%s: ", like.location);
         return NULL;
+    }
 
     GArray *slices = g_array_sized_new(FALSE, FALSE, sizeof(Slice), n_slices);
     GArray *files = files_new(members->len);
@@ -148,12 +142,8 @@ SliceList *slices_of_members(SliceList like, GError **error)
     return list_new(&like, slices, files);
 }
 
-SliceList *slices_derive(const SliceList *parent, GArray *slices, GError **error)
+SliceList *slices_replace(const SliceList *parent, GArray *slices)
 {
-    if (!can_afford(parent, slices->len, error)) {
-        g_array_unref(slices);
-        return NULL;
-    }
     GArray *files = files_new(parent->members->len);
     for (guint m = 0; m < parent->members->len; m++) {
         DatasetFile file = g_array_index(parent->summary.files, DatasetFile, m);
@@ -163,6 +153,15 @@ SliceList *slices_derive(const SliceList *parent, GArray *slices, GError **error
         g_array_append_val(files, file);
     }
     return list_new(parent, slices, files);
+}
+
+SliceList *slices_derive(const SliceList *parent, GArray *slices, GError **error)
+{
+    if (metadata_can_afford(parent->metadata, measure(slices->len, parent->members->len), error))
+        return slices_replace(parent, slices);
+    g_prefix_error(error, "%s: ", parent->location);
+    g_array_unref(slices);
+    return NULL;
 }
 
 void slices_free(SliceList *list)

@@ -45,6 +45,8 @@ SliceList *slices_of_members(SliceList like, GError **error);
 /* Some of the parent's events. Takes over slices, an array of Slice. The result describes its files
  * as the parent does. */
 SliceList *slices_derive(const SliceList *parent, GArray *slices, GError **error);
+/* The same for a list that takes its parent's place, and so needs no more memory. */
+SliceList *slices_replace(const SliceList *parent, GArray *slices);
 
 /* The records of one file from first up to end. */
 typedef struct {

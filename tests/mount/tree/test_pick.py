@@ -1,5 +1,6 @@
 """@pick takes the events at the positions that a text file lists."""
 
+import contextlib
 import os
 import subprocess
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 from support import samples
+from support.model import Model, assert_same
 from support.mount import MountError
 from support.product import run_hipofs, wait_until
 from support.writer import write
@@ -115,3 +117,25 @@ def test_cat_takes_picks_too(source, picks):
     (picks / "good").write_text("60\n3\n")
     done = run_hipofs("--cat", "-o", f"picks={picks}", source, "@pick,good/_origin/entry.txt")
     assert (done.returncode, done.stdout.split()) == (0, ["3", "60"])
+
+
+@pytest.mark.parametrize("kind", ["picks", "ranges"])
+def test_selections_that_are_held_open_leave_space_for_others(mount, public_tmp, picks, kind):
+    file = samples.ordinary_file(records=1, events=20, repeat=1000)
+    for name in ("held", "other"):
+        write(public_tmp / f"data/{name}.hipo", file)
+    mounted = mount(public_tmp / "data", f"picks={picks}", "memory=4M")
+
+    def hold(number):
+        (picks / str(number)).write_text("\n".join(map(str, range(20000))))
+        selection = f"@pick,{number}" if kind == "picks" else f"@{number}-20000"
+        held.enter_context((mounted / "held.hipo" / selection / "_origin/entry").open("rb"))
+
+    (picks / "few").write_text("1\n")
+    with contextlib.ExitStack() as held:
+        with pytest.raises(OSError, match="Input/output"):
+            list(map(hold, range(200)))
+        assert "too little memory for this selection" in mounted.log
+        assert picked(mounted / "held.hipo", "few") == [1]
+        px = (mounted / "other.hipo/REC_Particle/px").read_bytes()
+        assert_same(px, Model.of(file).column("REC::Particle", "px"))
