@@ -91,7 +91,7 @@ gboolean format_check_layout(Dataset *dataset, const char *file, guint64 size, G
 
 guint8 *format_alloc(Dataset *dataset, gsize size)
 {
-    cache_charge(dataset_cache(dataset), (gssize)size);
+    cache_reserve(dataset_cache(dataset), size);
     return g_malloc(size);
 }
 

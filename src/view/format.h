@@ -38,7 +38,7 @@ gboolean format_size_is_always_known(const ViewSpec *spec);
 /* Fails if what describes the layout of one file would take too much of memory=. */
 gboolean format_check_layout(Dataset *dataset, const char *file, guint64 size, GError **error);
 
-/* Memory that counts against memory=. */
+/* Memory that counts against memory=. It may wait for that, so hold no pin. */
 guint8 *format_alloc(Dataset *dataset, gsize size);
 void format_release(Dataset *dataset, guint8 *bytes, gsize size);
 

@@ -6,6 +6,8 @@
 #include "view/parquet/parquet.h"
 #include "view/root/root.h"
 
+#define STEPS_IN_MEMORY 256
+
 /* Immutable. */
 struct View {
     ViewSpec spec;
@@ -76,11 +78,24 @@ gboolean view_is_parquet(const View *view)
     return format_of(&view->spec) == &parquet_format;
 }
 
+/* These formats need about as much scratch memory as they fill, for each of a dozen readers. */
+static gsize largest_step(const ViewSpec *spec)
+{
+    if (format_of(spec) != &text_format && format_of(spec) != &hipo_format)
+        return G_MAXSIZE;
+    return cache_limit(dataset_cache(spec->dataset)) / STEPS_IN_MEMORY;
+}
+
 gboolean view_read(View *view, guint64 position, gsize length, guint8 *bytes, Cancel *cancel,
                    GError **error)
 {
-    return length == 0 ||
-           format_of(&view->spec)->read(view->state, position, length, bytes, cancel, error);
+    const Format *format = format_of(&view->spec);
+    for (gsize done = 0, step; done < length; done += step) {
+        step = MIN(length - done, largest_step(&view->spec));
+        if (!format->read(view->state, position + done, step, bytes + done, cancel, error))
+            return FALSE;
+    }
+    return TRUE;
 }
 
 gboolean view_lend(View *view, guint64 position, gsize length, Loan *loan)

@@ -11,6 +11,8 @@
 /* The saver need not be further ahead than this, however large the memory. */
 #define MAX_HEADROOM ((gsize)96 << 20)
 #define MAX_REPLIES ((gsize)16 << 20)
+/* Left for small charges, which cannot wait while all slabs are pinned. */
+#define MARGIN ((gsize)32 << 10)
 /* Pins last microseconds, unless the disk cache hangs. Then the limit yields by one block. */
 #define PIN_PATIENCE_US (2 * G_TIME_SPAN_SECOND)
 #define SAVER_PATIENCE_US (10 * G_TIME_SPAN_SECOND)
@@ -174,31 +176,25 @@ static void let_saver_catch_up(Cache *cache, gsize bytes, gint64 since)
         ;
 }
 
-void cache_reserve(Cache *cache, gsize bytes)
-{
-    g_mutex_lock(&cache->lock);
-    let_saver_catch_up(cache, bytes, g_get_monotonic_time());
-    charge(cache, (gssize)bytes);
-    unlock(cache);
-}
-
-/* Evicts until size fits. The last victim's pages go to *reused, which spares the kernel clearing
- * new ones. */
+/* Evicts until size fits. Unless reused is NULL, it gets the last victim's pages, which spares the
+ * kernel clearing new ones. */
 static gboolean make_space(Cache *cache, gsize size, Eviction eviction, Pages *reused)
 {
-    Slab *spent = slabs_find_spent(&cache->slabs);
-    if (spent)
-        *reused = evict(cache, spent);
-    while (cache->used + size > cache->limit) {
-        discard(cache, *reused);
-        *reused = (Pages){0};
+    Slab *spent = reused ? slabs_find_spent(&cache->slabs) : NULL;
+    Pages pages = spent ? evict(cache, spent) : (Pages){0};
+    while (cache->used + size + MARGIN > cache->limit) {
+        discard(cache, pages);
         Slab *victim = eviction == EVICT_NOTHING
                            ? NULL
                            : slabs_choose_victim(&cache->slabs, cache->saver_is_stuck);
         if (!victim)
             return FALSE;
-        *reused = evict(cache, victim);
+        pages = evict(cache, victim);
     }
+    if (reused)
+        *reused = pages;
+    else
+        discard(cache, pages);
     return TRUE;
 }
 
@@ -212,6 +208,18 @@ static gboolean await_victim(Cache *cache, Eviction eviction, gint64 since)
         return FALSE;
     await_release(cache, since + PIN_PATIENCE_US);
     return TRUE;
+}
+
+void cache_reserve(Cache *cache, gsize bytes)
+{
+    gint64 since = g_get_monotonic_time();
+    g_mutex_lock(&cache->lock);
+    let_saver_catch_up(cache, bytes, since);
+    while (!make_space(cache, bytes, EVICT_OR_WAIT, NULL) &&
+           await_victim(cache, EVICT_OR_WAIT, since))
+        ;
+    add_used(cache, (gssize)bytes);
+    unlock(cache);
 }
 
 /* A new slab, with the reused pages if there are any. It releases the lock meanwhile. */

@@ -38,7 +38,7 @@ CacheUsage cache_usage(Cache *cache);
 
 /* Counts other memory against the limit, and evicts for it; negative to return it. Never waits. */
 void cache_charge(Cache *cache, gssize bytes);
-/* The same, but it waits for the saver sooner than lose a held part. */
+/* The same, but it waits for the saver and for pins sooner than lose a part or pass the limit. */
 void cache_reserve(Cache *cache, gsize bytes);
 
 /* A pinned block to fill, and then to publish or just release. NULL without an error means that

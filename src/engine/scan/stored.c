@@ -107,7 +107,7 @@ static Values *load(StoredColumn *column, gsize slice, DiskEntry *entry, guint p
     gsize size = disk_entry_length(entry, part);
     if (size > share_of(cache_limit(cache), SHARE_SLAB))
         return NULL;
-    cache_charge(cache, (gssize)size);
+    cache_reserve(cache, size);
     g_autoptr(Values) values = g_atomic_rc_box_alloc(sizeof *values + size);
     *values = (Values){cache, slice, size};
     if (!disk_entry_read(entry, part, values->bytes))

@@ -2,6 +2,7 @@
 
 import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -123,3 +124,17 @@ def test_many_small_records_fit_the_least_memory(mount, tmp_path):
     mounted = mount(write(tmp_path / "run.hipo", file), "memory=4M")
     assert_same((mounted / PX).read_bytes(), Model.of(file).column("REC::Particle", "px"))
     assert mounted.stats()["memory_peak"] <= 4 * MIB
+
+
+@pytest.mark.parametrize("option", ["nocache", "keep=*"])
+def test_readers_of_all_formats_at_once_fit_the_least_memory(mount, tmp_path, option):
+    source = write(tmp_path / "run.hipo", samples.large_file(6))
+    names = ["events.root", "events.parquet", "events.hipo", "@0-300/REC_Traj/table.txt"]
+    names += ["REC_Particle/table.txt", "REC_Traj/x.txt", "REC_Traj/y.npy"]
+    mounted, ample = mount(source, "memory=4M", option), mount(source, "memory=1G", "nocache")
+    with ThreadPoolExecutor(len(names)) as pool:
+        read = list(pool.map(lambda name: (mounted / name).read_bytes(), names))
+    assert mounted.stats()["memory_peak"] <= 4 * MIB
+    assert [
+        name for name, got in zip(names, read, strict=True) if got != (ample / name).read_bytes()
+    ] == []
