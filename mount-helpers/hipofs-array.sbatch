@@ -10,6 +10,8 @@
 #
 # hipofs takes its thread count and memory cap from the job's limits. Its cache is on the node's
 # scratch disk, where the tasks of one user share it. MOUNT_OPTIONS adds to hipofs's -o.
+#
+# A task ends with COMMAND's status, or with 12 in place of 0 if a read failed or a source changed.
 set -euo pipefail
 
 fail() {

@@ -24,9 +24,9 @@ from typing import IO, Any
 
 from distributed import Worker, WorkerPlugin
 
-from hipofs import MountError, _launch
+from hipofs import MountError, ReadError, _launch
 
-__all__ = ["HipoMount", "MountError"]
+__all__ = ["HipoMount", "MountError", "ReadError"]
 
 UNMOUNT_SECONDS = 30
 
@@ -35,7 +35,9 @@ class HipoMount(WorkerPlugin):
     """Mounts `source`, with hipofs's `-o options`, for as long as a process of the host needs it.
 
     Give it to `Client.register_plugin()`. As a context manager it mounts for the calling process,
-    as a client needs in order to plan its work, and gives the mountpoint.
+    as a client needs in order to plan its work, and gives the mountpoint. If a read has failed on
+    a host or a source has changed, `Client.unregister_worker_plugin()` raises ReadError, and so
+    does the end of the `with` block on that host.
     """
 
     def __init__(
@@ -75,12 +77,23 @@ class HipoMount(WorkerPlugin):
             self._held.append(users)
         return self.mountpoint
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, raised: type[BaseException] | None = None, *_: object) -> None:
         with self._turn() as state:
+            causes = self._failures()
             with self._held.pop() as users:
                 fcntl.flock(users, fcntl.LOCK_UN)  # closing would leave it to forked children
             self._clear_dead_mount()
             self._await_idle_mount(state)
+        if causes and not raised:
+            raise ReadError.of(self.mountpoint, causes)
+
+    def _failures(self) -> str:
+        """What has gone wrong so far, in the reads of any process of this host."""
+        try:
+            return (self.mountpoint / ".failures.txt").read_text(errors="replace").rstrip()
+        except OSError as error:
+            died = error.errno == errno.ENOTCONN and "ignore_errors" not in self.options.split(",")
+            return "hipofs died" if died else ""
 
     @contextmanager
     def _turn(self) -> Iterator[Path]:

@@ -14,6 +14,14 @@ class MountError(RuntimeError):
     """The source could not be mounted, or the mountpoint is in other use."""
 
 
+class ReadError(RuntimeError):
+    """A read failed or a source changed, so what was computed from the mount may be wrong."""
+
+    @classmethod
+    def of(cls, root: Path, causes: str) -> ReadError:
+        return cls(f"results from {root} may be wrong or incomplete, because of this:\n{causes}")
+
+
 def program() -> str:
     """The hipofs that came with this package, or else the one on PATH."""
     found = shutil.which("hipofs", path=Path(__file__).parent / "bin") or shutil.which("hipofs")
@@ -32,7 +40,7 @@ def start(
     arguments: Sequence[str], hold: str, stdin: int | IO[bytes], stderr: int | IO[bytes]
 ) -> subprocess.Popen[bytes]:
     """`hold` is a shell command, which gets stdin. The mount ends when it does."""
-    command = [program(), *arguments, "--", "/bin/sh", "-c", f"echo mounted && {hold}"]
+    command = [program(), "-f", *arguments, "--", "/bin/sh", "-c", f"echo mounted && {hold}"]
     # In a session of its own, the Ctrl-C that is meant for a calculation does not reach it.
     return subprocess.Popen(
         command, stdin=stdin, stdout=subprocess.PIPE, stderr=stderr, start_new_session=True

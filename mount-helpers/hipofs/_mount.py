@@ -19,8 +19,10 @@ from pathlib import Path
 from typing import IO, Any
 
 from hipofs import _launch
-from hipofs._launch import MountError
+from hipofs._launch import MountError, ReadError
 from hipofs._progress import Progress
+
+DAEMON_DIED, UNSOUND = 9, 12  # exit statuses of hipofs
 
 _lock = threading.RLock()  # guards _mounts, and the state of each
 _mounts: list[Mount] = []
@@ -35,12 +37,16 @@ class _Log(threading.Thread):
         self._lines_lock = threading.Lock()
         self._lines: list[str] = []
         self._passes_on = False
+        self._causes: list[str] = []  # which hipofs repeats at its end, each behind its time
 
     def run(self) -> None:
         with self._stream:
-            for line in self._stream:
+            for raw in self._stream:
+                line = raw.decode(errors="replace").rstrip()
+                if re.match(r"[-\d]+T[:\d]+Z ", line):
+                    self._causes.append(line)
                 with self._lines_lock:
-                    self._lines.append(line.decode(errors="replace").rstrip())
+                    self._lines.append(line)
                 if self._passes_on:
                     self.pass_on()
 
@@ -50,6 +56,10 @@ class _Log(threading.Thread):
             lines, self._lines = self._lines, []
         for line in lines:
             logging.getLogger("hipofs").warning("%s", line)
+
+    def causes(self) -> str:
+        self.join()
+        return "\n".join(self._causes) or "hipofs died"
 
     def last_words(self) -> str:
         self.join()
@@ -64,6 +74,7 @@ class Mount:
         self._is_temporary = mountpoint is None
         self._blocks = 0  # the `with` blocks that are using it
         self._progress: Progress | None = None
+        self._log: _Log | None = None  # once it has mounted
         self._processes: list[subprocess.Popen[bytes]] = []
         self.path = mountpoint or Path(tempfile.mkdtemp(prefix="hipofs-")).resolve()
 
@@ -79,6 +90,10 @@ class Mount:
     def __repr__(self) -> str:
         return f"<hipofs.Mount {'on' if self in _mounts else 'gone from'} {self.path}>"
 
+    def __reduce__(self) -> tuple[type[Path], tuple[str]]:
+        """Another process gets the path, and the mount stays with this one."""
+        return Path, (str(self.path),)
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "path":
             raise AttributeError(name)
@@ -91,23 +106,34 @@ class Mount:
             self._blocks += 1
         return self.path
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, raised: type[BaseException] | None, *_: object) -> None:
         with _lock:
             self._blocks -= 1
-            if self._blocks == 0:
-                self.unmount()
+            causes = self._end() if self._blocks == 0 else ""
+        if causes and not raised:
+            raise ReadError.of(self.path, causes)
 
     def unmount(self) -> None:
-        """Also while files are open. It returns once the disk cache is written."""
+        """Also while files are open. It returns once the disk cache is written.
+
+        Raises ReadError if a read has failed or a source has changed, unless `ignore_errors=True`.
+        """
+        if causes := self._end():
+            raise ReadError.of(self.path, causes)
+
+    def _end(self) -> str:
+        """Unmounts, and returns why results may be wrong, or nothing."""
         with _lock:
             if self not in _mounts:
-                return
+                return ""
             _mounts.remove(self)
         if self._progress:
             self._progress.stop()
         self._let_go()
-        for process in self._processes:
-            process.wait()
+        statuses = [process.wait() for process in self._processes]
+        if not self._log or statuses[0] not in (DAEMON_DIED, UNSOUND):
+            return ""
+        return "" if "ignore_errors" in self._arguments else self._log.causes()
 
     def _let_go(self) -> None:
         if self._processes and self._processes[0].stdin:
@@ -122,6 +148,7 @@ class Mount:
         log.start()
         _launch.await_mount(hipofs, log.last_words)
         log.pass_on()
+        self._log = log
         with hipofs.stdout:
             if self._is_temporary:  # The pipe ends with hipofs, which may outlive Python.
                 remove = ["/bin/sh", "-c", 'read _; rmdir "$0"', str(self.path)]
@@ -132,7 +159,7 @@ class Mount:
     def _abandon(self) -> None:
         for process in self._processes:
             process.terminate()
-        self.unmount()
+        self._end()
         if self._is_temporary:
             with suppress(OSError):
                 self.path.rmdir()
@@ -167,7 +194,7 @@ def _find(arguments: list[str], mountpoint: Path | None) -> Mount | None:
         if is_in_place and not is_same and earlier._blocks:
             raise MountError(f"{mountpoint} is in use for another source or other options")
         if is_same or is_in_place:
-            earlier.unmount()
+            earlier._end()
     return None
 
 
@@ -199,6 +226,7 @@ def mount(
 
     The mount lasts until its `with` block ends, until unmount(), or until Python ends. Meanwhile
     the same call gives the same mount. A failure raises MountError with the message of hipofs.
+    Many readers go on after an error, so the end of the block raises ReadError if there was one.
     """
     sources = [source] if isinstance(source, (str, os.PathLike)) else list(source)
     if not sources:
@@ -216,7 +244,7 @@ def mount(
 @atexit.register
 def _unmount_all() -> None:
     for mounted in list(_mounts):
-        mounted.unmount()
+        mounted._end()
 
 
 def _disown_all() -> None:

@@ -86,6 +86,8 @@ static int attend(const Arguments *arguments, const char *mountpoint, pid_t serv
     char verdict = 0;
     gboolean mounted = TEMP_FAILURE_RETRY(read(channel, &verdict, 1)) == 1;
     int status = mounted && arguments->command ? run_command_as_user(arguments) : STATUS_OK;
+    if (status != STATUS_OK)
+        (void)send(channel, "", 1, MSG_NOSIGNAL);
     close(channel);
     if (mounted && !arguments->command)
         return STATUS_OK;

@@ -7,6 +7,7 @@
 
 struct Log {
     Journal *journal;
+    gboolean holds_hints;
 
     GMutex lock; /* guards the rest, and keeps lines whole */
     gboolean to_syslog;
@@ -54,13 +55,15 @@ static void write_to_syslog(Log *log, GLogLevelFlags level, const char *line)
     syslog(is_bug ? LOG_ERR : priority, "%s", line);
 }
 
-static void on_message(const char *domain G_GNUC_UNUSED, GLogLevelFlags level, const char *message,
-                       gpointer data)
+static void on_message(const char *domain, GLogLevelFlags level, const char *message, gpointer data)
 {
     if (level & (G_LOG_LEVEL_INFO | G_LOG_LEVEL_DEBUG))
         return;
     Log *log = data;
-    journal_add(log->journal, message);
+    if (g_strcmp0(domain, JOURNAL_LOG_DOMAIN) != 0)
+        journal_add_note(log->journal, message);
+    else if (level & G_LOG_LEVEL_MESSAGE && log->holds_hints)
+        return;
     g_autofree char *line = journal_escape(message);
     g_mutex_lock(&log->lock);
     if (log->to_syslog)
@@ -99,6 +102,23 @@ void log_use_syslog(Log *log)
     openlog("hipofs", LOG_PID, LOG_DAEMON);
     log->to_syslog = TRUE;
     g_mutex_unlock(&log->lock);
+}
+
+void log_hold_hints(Log *log)
+{
+    log->holds_hints = TRUE;
+}
+
+gboolean log_repeat(Log *log, JournalKind kinds, const char *heading)
+{
+    g_autoptr(GBytes) lines = journal_render(log->journal, kinds, &(Caller){0});
+    gsize size = 0;
+    const char *text = g_bytes_get_data(lines, &size);
+    if (size == 0)
+        return FALSE;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&log->lock);
+    (void)fprintf(stderr, "hipofs: %s\n%.*s", heading, (int)size, text);
+    return TRUE;
 }
 
 void log_flush(Log *log)

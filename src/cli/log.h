@@ -23,6 +23,13 @@ Journal *log_journal(Log *log);
 /* From now on lines go to syslog, where the journal listens too, at a limited rate. */
 void log_use_syslog(Log *log);
 
+/* From now on hints at mistakes in paths go to the journal alone. Call it before a mount serves. */
+void log_hold_hints(Log *log);
+
+/* Writes the journal's lines of these kinds to stderr, under a heading. Returns FALSE if it has
+ * none. */
+gboolean log_repeat(Log *log, JournalKind kinds, const char *heading);
+
 /* Says how many lines the limit has held back, if any. */
 void log_flush(Log *log);
 

@@ -52,6 +52,7 @@ static const Rule rules[] = {
     {"nocache", KIND_ON, FIELD(nocache)},
     {"immutable", KIND_ON, FIELD(immutable)},
     {"salvage", KIND_ON, FIELD(salvage)},
+    {"ignore_errors", KIND_ON, FIELD(ignore_errors)},
     {"allow_other", KIND_ON, FIELD(allow_other)},
     {"allow_root", KIND_ON, FIELD(allow_root)},
     {"auto_unmount", KIND_ON, FIELD(auto_unmount)},

@@ -24,6 +24,7 @@ typedef struct {
     gboolean list;
     gboolean nocache;
     gboolean salvage;
+    gboolean ignore_errors;
     gboolean immutable;
     gboolean allow_other;
     gboolean allow_root;

@@ -219,13 +219,33 @@ static gboolean announce(const Server *server, Log *log)
     return send(server->parent, "", 1, MSG_NOSIGNAL) == 1;
 }
 
+/* Many readers go on after an error, so a COMMAND that has ended well may have a wrong result. */
+static Status judge_command(const Server *server, Log *log)
+{
+    if (recv(server->parent, &(char){0}, 1, MSG_DONTWAIT) == 1) {
+        if (!server->arguments->foreground)
+            log_repeat(log, JOURNAL_HINT, "the command failed, and had asked for these paths:");
+        return STATUS_OK;
+    }
+    return log_repeat(log, JOURNAL_FAILURE, "results may be wrong or incomplete, because of this:")
+               ? STATUS_UNSOUND
+               : STATUS_OK;
+}
+
 static Status serve(Server *server, Log *log)
 {
+    const Arguments *arguments = server->arguments;
+    if (arguments->options.ignore_errors)
+        journal_ignore_failures(log_journal(log));
+    if (arguments->command && !arguments->foreground)
+        log_hold_hints(log);
     mount_serve(server->mount, server->engine, &server->root, log_journal(log));
     if (announce(server, log))
         process_wait(server->signals, mount_ended_fd(server->mount),
-                     server->arguments->command ? server->parent : -1, -1);
-    return mount_stop(server->mount) ? STATUS_OK : STATUS_BROKEN;
+                     arguments->command ? server->parent : -1, -1);
+    if (!mount_stop(server->mount))
+        return STATUS_BROKEN;
+    return arguments->command ? judge_command(server, log) : STATUS_OK;
 }
 
 /* Returns FALSE if a thread hangs in the source. */

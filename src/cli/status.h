@@ -16,6 +16,7 @@ typedef enum {
     STATUS_BROKEN = 9,     /* the daemon died, or the system denied it a resource */
     STATUS_NO_PATH = 10,   /* a PATH or PATTERN names no file of the tree */
     STATUS_OUTPUT = 11,    /* --cat or --export cannot write */
+    STATUS_UNSOUND = 12,   /* COMMAND ended well, but was not given all its data right */
     STATUS_CANNOT_RUN = 126,
     STATUS_NOT_FOUND = 127,
     STATUS_SIGNAL = 128, /* plus the signal's number */

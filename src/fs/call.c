@@ -144,6 +144,14 @@ static gboolean park_if_it_has_yielded(Call *call)
     return TRUE;
 }
 
+/* Whether the errno value tells the caller's program of a failure that is not reported yet. The
+ * kernel takes the first ESTALE for itself, and looks the name up again. */
+static gboolean is_news(const Call *call, int code)
+{
+    return !call->type->is_question && !node_finding(call->node).failure &&
+           (code != ESTALE || call->is_read || call->is_retry);
+}
+
 /* Returns FALSE if the call has been parked, and is no longer this thread's. */
 static gboolean work_and_answer(Call *call)
 {
@@ -151,11 +159,14 @@ static gboolean work_and_answer(Call *call)
     gboolean done = call->type->work(call, &error);
     if (!done && park_if_it_has_yielded(call))
         return FALSE;
-    int code = done ? 0 : tree_report(call->tree, &call->caller, error);
+    int code = done ? 0 : tree_errno(error);
 
     g_mutex_lock(&call->calls->lock);
     fuse_req_t request = take_request(call, code, g_get_monotonic_time());
     g_mutex_unlock(&call->calls->lock);
+    if (!done)
+        tree_report(call->tree, &call->caller, &call->node->path, error,
+                    request && is_news(call, code));
     if (request && done)
         call->type->reply(call, request);
     else if (request)

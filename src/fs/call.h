@@ -23,6 +23,8 @@ typedef struct {
     void (*stand_in)(Call *call, fuse_req_t request); /* answers a lookup that takes long */
     void (*note_failure)(Call *call, int code);       /* before the caller is given this errno */
     void (*clear)(Call *call);
+
+    gboolean is_question; /* as access() is, to which "no" is an answer like any other */
 } CallType;
 
 struct Call {

@@ -6,9 +6,18 @@
 static Node *find(Call *call, Node *parent, const char *name, GError **error)
 {
     Finding finding;
-    if (!tree_look_up(call->tree, &call->caller, &parent->path, name, &finding, error))
-        return NULL;
-    return node_look_up(parent, name, &finding);
+    g_autoptr(GError) fault = NULL;
+    int failure = node_finding(parent).failure;
+    if (!failure && tree_look_up(call->tree, &call->caller, &parent->path, name, &finding, &fault))
+        return node_look_up(parent, name, &finding);
+
+    finding = (Finding){tree_guess_kind(call->tree, &parent->path, name)};
+    TreePath path = tree_path_child(&parent->path, name, &finding);
+    finding.failure = failure ? failure : tree_excuse(call->tree, &call->caller, &path, fault);
+    if (finding.failure)
+        return node_look_up(parent, name, &finding);
+    g_propagate_error(error, g_steal_pointer(&fault));
+    return NULL;
 }
 
 /* Holds the call's node, or the one that it stands for, of which the kernel need not know. */
@@ -36,12 +45,15 @@ Node *lookup_find(Call *call, const char *name, GError **error)
     return parent ? find(call, parent, name, error) : NULL;
 }
 
-Node *lookup_settle(Call *call, gboolean directory_will_do, GError **error)
+Node *lookup_settle(Call *call, gboolean only_looks, GError **error)
 {
     g_autoptr(Node) node = resolve(call, error);
-    if (!node || node == call->node ||
-        ((directory_will_do || call->is_retry) && tree_is_directory(node->path.kind)))
+    if (!node)
+        return NULL;
+    int failure = only_looks || tree_guess_listing(&node->path) ? 0 : node_finding(node).failure;
+    if (!failure && (node == call->node ||
+                     ((only_looks || call->is_retry) && tree_is_directory(node->path.kind))))
         return g_steal_pointer(&node);
-    tree_refuse(error, ESTALE);
+    tree_refuse(error, failure ? failure : ESTALE);
     return NULL;
 }

@@ -19,7 +19,7 @@ struct Nodes {
     GMutex lock;             /* guards the rest */
     Lru *by_id;              /* in the order of their last lookup */
     GHashTable *by_name;     /* the set of those that a lookup finds */
-    GHashTable *directories; /* number -> the newest, stand-ins aside */
+    GHashTable *directories; /* number -> the newest that is real and readable */
     fuse_ino_t last_id;
     guint64 pins;
     gsize size;
@@ -37,7 +37,7 @@ static gboolean name_equal(gconstpointer left, gconstpointer right)
     const Node *b = right;
     return a->parent == b->parent && a->is_stand_in == b->is_stand_in &&
            a->path.kind == b->path.kind && digest_equal(&a->finding.version, &b->finding.version) &&
-           g_str_equal(a->path.name, b->path.name);
+           a->finding.failure == b->finding.failure && g_str_equal(a->path.name, b->path.name);
 }
 
 static gssize cost(const Node *node)
@@ -55,7 +55,7 @@ static Node *add(Nodes *nodes, const Node *model)
         node->parent->holders++;
     lru_add(nodes->by_id, &node->id, node);
     g_hash_table_add(nodes->by_name, node);
-    if (!node->is_stand_in && tree_is_directory(node->path.kind))
+    if (!node->is_stand_in && !node->finding.failure && tree_is_directory(node->path.kind))
         g_hash_table_replace(nodes->directories, &node->path.number, node);
     nodes->size += cost(node);
     engine_charge(nodes->engine, cost(node));

@@ -38,9 +38,13 @@ static gboolean list(Call *call, GError **error)
     g_autoptr(GByteArray) listing = g_byte_array_new();
     add_entry(listing, ".", node->path.number, TRUE);
     add_entry(listing, "..", (node->parent ? node->parent : node)->path.number, TRUE);
-    if (!tree_list(call->tree, &call->caller, &node->path, add_name, &(Listing){node, listing},
-                   error))
+    Listing entries = {node, listing};
+    if (node_finding(node).failure) {
+        for (const char *const *name = tree_guess_listing(&node->path); *name; name++)
+            add_name(&entries, *name, node->path.kind == TREE_PARTS);
+    } else if (!tree_list(call->tree, &call->caller, &node->path, add_name, &entries, error)) {
         return FALSE;
+    }
     open_file_set_bytes(((Opening *)call)->file, g_bytes_new(listing->data, listing->len));
     return TRUE;
 }

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "fs/lookup.h"
 #include "fs/operations.h"
 
 static gboolean open_report(Call *call, G_GNUC_UNUSED GError **error)
@@ -17,6 +18,9 @@ static gboolean open_report(Call *call, G_GNUC_UNUSED GError **error)
 static gboolean open_view(Call *call, GError **error)
 {
     OpenFile *file = ((Opening *)call)->file;
+    g_autoptr(Node) node = lookup_settle(call, FALSE, error);
+    if (!node)
+        return FALSE;
     Finding current;
     g_autoptr(View) view = tree_open(call->tree, &call->caller, &call->node->path, &current, error);
     if (!view)
@@ -156,11 +160,17 @@ void op_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t position,
     }
 }
 
-static int report_interruption(const Fs *fs, fuse_ino_t id)
+static int report_interruption(fuse_req_t request, fuse_ino_t id)
 {
+    const Fs *fs = fuse_req_userdata(request);
     g_autoptr(Node) node = nodes_get(fs->nodes, id);
     g_autofree char *path = tree_path_text(&node->path, NULL);
-    g_message("%s: a signal ended a read while the source was silent, so close fails too", path);
+    g_autoptr(GError) error = NULL;
+    tree_complain(&error, EIO,
+                  "%s: a signal ended a read while the source was silent, so close fails too",
+                  path);
+    tree_report(fs->tree, &(Caller){.user.uid = fuse_req_ctx(request)->uid}, &node->path, error,
+                TRUE);
     return EIO;
 }
 
@@ -173,7 +183,7 @@ void op_flush(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info)
         fuse_reply_err(request, EIO);
     else
         fuse_reply_err(request,
-                       g_atomic_int_get(&file->interrupted) ? report_interruption(fs, id) : 0);
+                       g_atomic_int_get(&file->interrupted) ? report_interruption(request, id) : 0);
 }
 
 void op_release(fuse_req_t request, G_GNUC_UNUSED fuse_ino_t id, struct fuse_file_info *info)

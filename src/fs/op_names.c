@@ -12,25 +12,33 @@
 #define PREFERRED_READ (1 << 20)
 #define PREFERRED_DIRECT_READ 4096
 
+/* cp and tar give these modes to their copies. The mount itself is read-only. */
+static mode_t mode_of(const Finding *finding)
+{
+    if (tree_is_directory(finding->kind))
+        return S_IFDIR | (finding->failure ? 0 : 0755);
+    return S_IFREG | (finding->failure ? 0 : 0644);
+}
+
 static struct stat attributes_of(const Fs *fs, const Node *node, const Finding *finding)
 {
-    return (struct stat){
-        .st_ino = node->path.number,
-        .st_mode = tree_is_directory(finding->kind) ? S_IFDIR | 0555 : S_IFREG | 0444,
-        .st_nlink = 1,
-        .st_uid = fs->uid,
-        .st_gid = fs->gid,
-        .st_size = (off_t)finding->size,
-        .st_blksize = tree_is_direct(&node->path) ? PREFERRED_DIRECT_READ : PREFERRED_READ,
-        .st_blocks = (blkcnt_t)((finding->size + 511) / 512),
-        .st_atim = finding->mtime,
-        .st_mtim = finding->mtime,
-        .st_ctim = finding->mtime};
+    return (struct stat){.st_ino = node->path.number,
+                         .st_mode = mode_of(finding),
+                         .st_nlink = 1,
+                         .st_uid = fs->uid,
+                         .st_gid = fs->gid,
+                         .st_size = (off_t)finding->size,
+                         .st_blksize =
+                             tree_is_direct(&node->path) ? PREFERRED_DIRECT_READ : PREFERRED_READ,
+                         .st_blocks = (blkcnt_t)((finding->size + 511) / 512),
+                         .st_atim = finding->mtime,
+                         .st_mtim = finding->mtime,
+                         .st_ctim = finding->mtime};
 }
 
 static double trust_in(const Node *node, const Finding *finding)
 {
-    return node->is_stand_in || finding->needs_pass ? 0 : TRUST_SECONDS;
+    return node->is_stand_in || finding->needs_pass || finding->failure ? 0 : TRUST_SECONDS;
 }
 
 typedef struct {
@@ -115,10 +123,17 @@ static gboolean examine(Call *call, GError **error)
         finding->mtime = tree_root_mtime(call->tree, &call->caller);
     if (!finding->needs_pass)
         return TRUE;
-    if (!tree_measure(call->tree, &call->caller, &node->path, finding, error))
-        return FALSE;
-    *finding = node_fix(node, finding);
-    return TRUE;
+
+    Finding measured;
+    g_autoptr(GError) fault = NULL;
+    if (tree_measure(call->tree, &call->caller, &node->path, &measured, &fault)) {
+        *finding = node_fix(node, &measured);
+        return TRUE;
+    }
+    finding->failure = tree_excuse(call->tree, &call->caller, &node->path, fault);
+    if (!finding->failure)
+        g_propagate_error(error, g_steal_pointer(&fault));
+    return finding->failure != 0;
 }
 
 static void reply_attributes(Call *call, fuse_req_t request)
@@ -148,7 +163,7 @@ typedef struct {
 static gboolean check_access(Call *call, GError **error)
 {
     int mask = ((Access *)call)->mask;
-    g_autoptr(Node) node = lookup_settle(call, FALSE, error);
+    g_autoptr(Node) node = lookup_settle(call, mask == F_OK, error);
     if (!node || !tree_check_access(call->tree, &call->caller, &node->path, mask, error))
         return FALSE;
     if (mask == X_OK) /* as chdir() asks */
@@ -163,7 +178,8 @@ static void reply_granted(G_GNUC_UNUSED Call *call, fuse_req_t request)
 
 void op_access(fuse_req_t request, fuse_ino_t id, int mask)
 {
-    static const CallType type = {sizeof(Access), check_access, .reply = reply_granted};
+    static const CallType type = {sizeof(Access), check_access, .reply = reply_granted,
+                                  .is_question = TRUE};
     Access *access = op_call_new(&type, request, id);
     access->mask = mask;
     if (access->call.node->is_stand_in || access->call.caller.is_guest)

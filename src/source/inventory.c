@@ -189,12 +189,15 @@ static gboolean begin(Search *search, GError **error)
 static void take_next(Search *search)
 {
     SourceEntry *entry = g_ptr_array_steal_index(search->pending, search->pending->len - 1);
-    if (entry->stat.kind == SOURCE_DIRECTORY)
-        enter(search, entry);
-    else if (is_unmatched(entry, search->match))
+    if (is_unmatched(entry, search->match)) {
         search->inventory->unmatched++;
-    else
-        g_ptr_array_add(search->inventory->files, g_steal_pointer(&entry));
+    } else {
+        search->inventory->mtime = later_time(search->inventory->mtime, entry->stat.mtime);
+        if (entry->stat.kind == SOURCE_DIRECTORY)
+            enter(search, entry);
+        else
+            g_ptr_array_add(search->inventory->files, g_steal_pointer(&entry));
+    }
     g_clear_pointer(&entry, source_entry_free);
 }
 

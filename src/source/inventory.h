@@ -12,6 +12,7 @@ typedef struct {
     GPtrArray *directories; /* SourceEntry, with the identity of each that had entries */
     GPtrArray *faults;      /* GError, for each subdirectory that could not be listed */
     GPtrArray *skipped;     /* "LOCATION: why", for what is hidden or was met before */
+    struct timespec mtime;  /* the latest of its files and of the subdirectories entered */
     guint unmatched;        /* HIPO files that match= leaves out */
     guint unvisited;        /* subdirectories, unless the inventory is deep */
 } Inventory;

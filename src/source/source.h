@@ -40,9 +40,11 @@ typedef enum {
 typedef struct {
     SourceKind kind;
     guint64 size;
-    struct timespec mtime;
-    Digest identity; /* the same for all paths that lead to one directory */
-    Digest version;  /* differs between files, and whenever the bytes may; the same on all hosts */
+    struct timespec mtime;    /* moves forward whenever the path may lead to other bytes or names */
+    struct timespec modified; /* of a local file: the time that touch(1) can set */
+    gboolean is_dangling;     /* the name exists, but leads nowhere */
+    Digest identity;          /* the same for all paths that lead to one directory */
+    Digest version; /* differs between files, and whenever the bytes may; the same on all hosts */
 } SourceStat;
 
 typedef struct {
@@ -66,6 +68,11 @@ typedef enum {
     SOURCE_READ,   /* reach it, and read the file or list the directory */
 } SourceRight;
 
+static inline struct timespec later_time(struct timespec a, struct timespec b)
+{
+    return a.tv_sec > b.tv_sec || (a.tv_sec == b.tv_sec && a.tv_nsec > b.tv_nsec) ? a : b;
+}
+
 /* Whether it has the form of a URL, of any scheme. No message may quote such a location. */
 gboolean source_is_url(const char *location);
 
@@ -81,7 +88,7 @@ gboolean source_is_remote(const Source *source);
 /* About how much memory it holds for a long list of sources; 0 for a single one. */
 gsize source_size(const Source *source);
 
-/* Follows symbolic links. */
+/* Follows symbolic links. If it fails for a name that dangles, it sets is_dangling and mtime. */
 gboolean source_stat(Source *source, const char *path, SourceStat *stat, Cancel *cancel,
                      GError **error);
 

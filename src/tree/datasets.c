@@ -14,33 +14,46 @@
 #define NAMES_REMEMBERED 64
 #define SIZES_REMEMBERED 1024
 #define GRANTS_REMEMBERED 256
+#define VERSIONS_REMEMBERED 65536
+#define BYTES_PER_NUMBER 128 /* in a Memo, with its links */
 
 /* A guest's right to all files of a chain is dear to judge, so it holds for this long. As with the
  * catalog's checks, one that took long counts as no older than the second figure. */
 #define GRANT_TRUST_US (700 * G_TIME_SPAN_MILLISECOND)
 #define OLDEST_GRANT_US (200 * G_TIME_SPAN_MILLISECOND)
 
+/* A dataset on the way to a target. */
+typedef struct {
+    const TreePath *path;
+    guint64 version;
+} Stop;
+
 /* Immutable. */
 struct Datasets {
     Engine *engine;
+    Faults *faults;
     Memo *names;  /* Names */
     Memo *sizes;  /* guint64 */
     Memo *grants; /* guint64: as of when */
+    Memo *served; /* guint64: the version of a dataset that was last opened */
 };
 
-Datasets *datasets_new(Engine *engine)
+Datasets *datasets_new(Engine *engine, Faults *faults)
 {
     Datasets *datasets = g_new(Datasets, 1);
     *datasets = (Datasets){
         engine,
+        faults,
         memo_new(engine, NAMES_REMEMBERED, (MemoRefFunc)names_ref, (GDestroyNotify)names_unref),
         memo_new(engine, SIZES_REMEMBERED, g_atomic_rc_box_acquire, g_atomic_rc_box_release),
-        memo_new(engine, GRANTS_REMEMBERED, g_atomic_rc_box_acquire, g_atomic_rc_box_release)};
+        memo_new(engine, GRANTS_REMEMBERED, g_atomic_rc_box_acquire, g_atomic_rc_box_release),
+        memo_new(engine, VERSIONS_REMEMBERED, g_atomic_rc_box_acquire, g_atomic_rc_box_release)};
     return datasets;
 }
 
 void datasets_free(Datasets *datasets)
 {
+    memo_free(datasets->served);
     memo_free(datasets->grants);
     memo_free(datasets->sizes);
     memo_free(datasets->names);
@@ -50,6 +63,7 @@ void datasets_free(Datasets *datasets)
 void target_clear(Target *target)
 {
     g_clear_pointer(&target->spec.dataset, dataset_unref);
+    g_clear_pointer(&target->trail, g_array_unref);
     *target = (Target){0};
 }
 
@@ -104,7 +118,7 @@ static gboolean recall_number(Memo *memo, const Digest *key, guint64 *number)
 static void remember_number(Memo *memo, const Digest *key, guint64 number)
 {
     guint64 *box = g_atomic_rc_box_dup(sizeof number, &number);
-    memo_add(memo, key, box, sizeof number);
+    memo_add(memo, key, box, BYTES_PER_NUMBER);
     g_atomic_rc_box_release(box);
 }
 
@@ -176,6 +190,7 @@ static gboolean enter_top(Datasets *datasets, const Caller *caller, const TreePa
     for (guint attempt = 1; !(target->spec.dataset = open_top(datasets, caller, top, &failure));
          attempt++) {
         if (!should_retry(&failure, attempt)) {
+            faults_screen(datasets->faults, caller, top, failure);
             g_propagate_error(error, failure);
             return FALSE;
         }
@@ -266,6 +281,15 @@ static gboolean step(Datasets *datasets, const Caller *caller, const TreePath *p
     return FALSE;
 }
 
+/* So no selection is older than what it selects from, however long ago it was derived. */
+static void note_stop(Target *target, const TreePath *path)
+{
+    if (path->kind == TREE_BANK || !tree_is_directory(path->kind))
+        return;
+    target->mtime = later_time(target->mtime, dataset_mtime(target->spec.dataset));
+    g_array_append_vals(target->trail, &(Stop){path, dataset_id(target->spec.dataset)->low}, 1);
+}
+
 gboolean datasets_follow(Datasets *datasets, const Caller *caller, const TreePath *path,
                          Target *target, GError **error)
 {
@@ -275,20 +299,39 @@ gboolean datasets_follow(Datasets *datasets, const Caller *caller, const TreePat
     target_clear(target);
     if (!enter_top(datasets, caller, path, target, error))
         return FALSE;
+    target->trail = g_array_new(FALSE, FALSE, sizeof(Stop));
+    note_stop(target, path);
     for (guint i = below->len; i-- > 0;) {
         path = below->pdata[i];
         if (!step(datasets, caller, path->parent, path->name, TRUE, target, error))
             return FALSE;
         if (target->kind != path->kind)
             return tree_refuse(error, ESTALE);
+        note_stop(target, path);
     }
     return TRUE;
 }
 
-static Finding finding_of(const ViewSpec *spec)
+void datasets_note_served(Datasets *datasets, const Target *target)
 {
-    return (Finding){TREE_VIEW, .version = *dataset_id(spec->dataset),
-                     .mtime = dataset_mtime(spec->dataset)};
+    const TreePath *changed = NULL;
+    for (guint i = target->trail->len; i-- > 0;) {
+        const Stop *stop = &g_array_index(target->trail, Stop, i);
+        Digest key = {.low = stop->path->number};
+        guint64 earlier = stop->version;
+        if (!recall_number(datasets->served, &key, &earlier) || earlier != stop->version)
+            remember_number(datasets->served, &key, stop->version);
+        if (earlier != stop->version)
+            changed = stop->path;
+    }
+    if (changed)
+        faults_report_versions(datasets->faults, target->spec.user, changed);
+}
+
+static Finding finding_of(const Target *target)
+{
+    return (Finding){TREE_VIEW, .version = *dataset_id(target->spec.dataset),
+                     .mtime = target->mtime};
 }
 
 static Digest size_key(guint64 number, const ViewSpec *spec)
@@ -299,10 +342,11 @@ static Digest size_key(guint64 number, const ViewSpec *spec)
 }
 
 /* It recalls nothing, so that whoever opens a view has the size from the dataset of its bytes. */
-static gboolean measure(Memo *sizes, guint64 number, const ViewSpec *spec, Cancel *cancel,
+static gboolean measure(Memo *sizes, guint64 number, const Target *target, Cancel *cancel,
                         Finding *finding, GError **error)
 {
-    *finding = finding_of(spec);
+    const ViewSpec *spec = &target->spec;
+    *finding = finding_of(target);
     if (!view_size(spec, &finding->size, cancel, error))
         return FALSE;
     Digest key = size_key(number, spec);
@@ -310,16 +354,17 @@ static gboolean measure(Memo *sizes, guint64 number, const ViewSpec *spec, Cance
     return TRUE;
 }
 
-static void look_at_view(Memo *sizes, guint64 number, const ViewSpec *spec, Cancel *cancel,
+static void look_at_view(Memo *sizes, guint64 number, const Target *target, Cancel *cancel,
                          Finding *finding)
 {
+    const ViewSpec *spec = &target->spec;
     Digest key = size_key(number, spec);
     gboolean is_sound = dataset_check_sound(spec->dataset, NULL);
-    *finding = finding_of(spec);
+    *finding = finding_of(target);
     if ((is_sound && recall_number(sizes, &key, &finding->size)) ||
-        (view_size_is_known(spec) && measure(sizes, number, spec, cancel, finding, NULL)))
+        (view_size_is_known(spec) && measure(sizes, number, target, cancel, finding, NULL)))
         return;
-    *finding = finding_of(spec);
+    *finding = finding_of(target);
     finding->needs_pass = TRUE;
     if (!is_sound)
         finding->version = (Digest){0};
@@ -343,10 +388,11 @@ gboolean datasets_look_up(Datasets *datasets, const Caller *caller, const TreePa
     if (target.kind == TREE_REPORT)
         *finding = (Finding){TREE_REPORT, .size = unlisted_recall(name, scopes_of(parent))->size};
     else if (target.kind == TREE_VIEW)
-        look_at_view(datasets->sizes, tree_path_number(parent, name), &target.spec, caller->cancel,
+        look_at_view(datasets->sizes, tree_path_number(parent, name), &target, caller->cancel,
                      finding);
     else
-        *finding = (Finding){target.kind, .mtime = dataset_mtime(target.spec.dataset)};
+        *finding = (Finding){target.kind,
+                             .mtime = later_time(target.mtime, dataset_mtime(target.spec.dataset))};
     return TRUE;
 }
 
@@ -356,7 +402,7 @@ gboolean datasets_measure(Datasets *datasets, const Caller *caller, const TreePa
     GError *failure = NULL;
     for (guint attempt = 1;
          !datasets_follow(datasets, caller, path, target, &failure) ||
-         !measure(datasets->sizes, path->number, &target->spec, caller->cancel, finding, &failure);
+         !measure(datasets->sizes, path->number, target, caller->cancel, finding, &failure);
          attempt++) {
         if (!should_retry(&failure, attempt)) {
             g_propagate_error(error, failure);

@@ -2,6 +2,7 @@
 #include "tree/faults.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "engine/engine.h"
 #include "tree/caller.h"
@@ -39,6 +40,17 @@ void faults_free(Faults *faults)
     g_free(faults);
 }
 
+static gboolean is_cancellation(const GError *error)
+{
+    return g_error_matches(error, ENGINE_ERROR, ENGINE_ERROR_CANCELLED) ||
+           g_error_matches(error, SOURCE_ERROR, EINTR);
+}
+
+static gboolean is_hint(const GError *error)
+{
+    return error->domain == TREE_COMPLAINT && !faults_is_failure(error->code);
+}
+
 static void log_once(Faults *faults, const GError *error)
 {
     gint64 now = g_get_monotonic_time();
@@ -52,24 +64,13 @@ static void log_once(Faults *faults, const GError *error)
     if (g_hash_table_size(faults->logged) == MAX_REMEMBERED)
         g_hash_table_remove_all(faults->logged);
     g_hash_table_add(faults->logged, g_memdup2(&fault, sizeof fault));
-    g_warning("%s", error->message);
+    g_log(JOURNAL_LOG_DOMAIN, is_hint(error) ? G_LOG_LEVEL_MESSAGE : G_LOG_LEVEL_WARNING, "%s",
+          error->message);
 }
 
-int faults_report(Faults *faults, uid_t user, const GError *error)
+int faults_errno(const GError *error)
 {
-    if (error->domain == TREE_REFUSAL)
-        return error->code;
-    if (g_error_matches(error, ENGINE_ERROR, ENGINE_ERROR_CANCELLED) ||
-        g_error_matches(error, SOURCE_ERROR, EINTR))
-        return EIO;
-
-    /* The journal gets even what the log has had, as it may have dropped that line. */
-    if (error->domain == TREE_COMPLAINT)
-        journal_add_complaint(faults->journal, error->message, user);
-    else
-        journal_add(faults->journal, error->message);
-    log_once(faults, error);
-    if (error->domain == TREE_COMPLAINT)
+    if (error->domain == TREE_REFUSAL || error->domain == TREE_COMPLAINT)
         return error->code;
     switch (error->domain == SOURCE_ERROR ? error->code : EIO) {
     case EACCES:
@@ -81,4 +82,56 @@ int faults_report(Faults *faults, uid_t user, const GError *error)
     default:
         return EIO;
     }
+}
+
+gboolean faults_is_failure(int code)
+{
+    return code == EIO || code == EACCES || code == ESTALE;
+}
+
+/* A view of a chain or of a selection may draw on other files than its error names first. */
+static gboolean is_view_of_file(const TreePath *path)
+{
+    if (path->kind != TREE_VIEW)
+        return FALSE;
+    return (path->parent->kind == TREE_BANK ? path->parent : path)->parent->kind == TREE_FILE;
+}
+
+void faults_report(Faults *faults, uid_t user, const TreePath *path, const GError *error,
+                   gboolean is_answer)
+{
+    int code = faults_errno(error);
+    JournalKind kind = is_answer && faults_is_failure(code) ? JOURNAL_FAILURE : JOURNAL_ERROR;
+    if (error->domain != TREE_REFUSAL && !is_cancellation(error)) {
+        /* The journal gets even what the log has had, as it may have dropped that line. */
+        journal_add_for(faults->journal, is_hint(error) ? JOURNAL_HINT : kind, error->message,
+                        user);
+        if (is_view_of_file(path) && error->domain != TREE_COMPLAINT)
+            journal_add_note(faults->journal, error->message);
+        log_once(faults, error);
+    } else if (kind == JOURNAL_FAILURE) {
+        g_autofree char *name = tree_path_text(path, NULL);
+        g_autofree char *text = g_strconcat(*name ? name : ".", ": ", g_strerror(code), NULL);
+        journal_add_for(faults->journal, kind, text, user);
+    }
+}
+
+void faults_report_versions(Faults *faults, uid_t user, const TreePath *path)
+{
+    g_autofree char *name = tree_path_text(path, NULL);
+    g_autofree char *text = g_strconcat(*name ? name : "the source",
+                                        ": it changed, and was read both before and after", NULL);
+    journal_add_for(faults->journal, JOURNAL_FAILURE, text, user);
+}
+
+void faults_screen(Faults *faults, const Caller *caller, const TreePath *top, GError *error)
+{
+    if (error->domain == TREE_REFUSAL || is_cancellation(error))
+        return;
+    journal_add_note(faults->journal, error->message);
+    if (!caller->is_guest)
+        return;
+    faults_report(faults, getuid(), top, error, FALSE);
+    error->code = faults_errno(error);
+    error->domain = TREE_REFUSAL;
 }

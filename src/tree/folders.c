@@ -30,17 +30,24 @@ static gboolean find_in_source(Engine *engine, const Caller *caller, const TreeP
 {
     Source *source = engine_source(engine);
     g_autofree char *path = tree_path_text(folder, name);
-    if (!caller_check_right(caller, source, path, SOURCE_REACH, error))
-        return FALSE;
-    SourceStat stat;
+    g_autoptr(GError) refusal = NULL;
+    if (!caller_check_right(caller, source, path, SOURCE_REACH, &refusal) &&
+        refusal->code != ENOENT)
+        return tree_refuse(error, refusal->code);
+    SourceStat stat = {0};
     g_autoptr(GError) failure = NULL;
     if (!source_stat(source, path, &stat, caller->cancel, &failure)) {
+        /* What a listing shows must not seem absent. */
+        if (is_absence(failure) && stat.is_dangling && catalog_admits(engine_catalog(engine), name))
+            failure->code = EIO;
         if (is_absence(failure))
             return tree_refuse(error, failure->code == ENOTDIR ? ENOENT : failure->code);
         g_autofree char *location = source_describe(source, path);
         g_propagate_prefixed_error(error, g_steal_pointer(&failure), "%s: ", location);
         return FALSE;
     }
+    if (refusal)
+        return tree_refuse(error, ENOENT);
 
     *finding = (Finding){.kind = TREE_FILE, .mtime = stat.mtime};
     if (stat.kind != SOURCE_DIRECTORY)

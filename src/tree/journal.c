@@ -12,19 +12,22 @@
 /* Immutable and counted. */
 typedef struct {
     gint64 time;
-    gboolean is_complaint;
-    uid_t user; /* of a complaint */
+    JournalKind kind;
+    uid_t user; /* unless it is a note */
     char text[];
 } Line;
 
 struct Journal {
+    gboolean ignores_failures; /* these two are set before any call is served */
+    char *top_folder;          /* with the separator; or NULL */
+
     GMutex lock;
     GPtrArray *lines; /* Line, oldest first */
 };
 
 Journal *journal_new(void)
 {
-    Journal *journal = g_new(Journal, 1);
+    Journal *journal = g_new0(Journal, 1);
     g_mutex_init(&journal->lock);
     journal->lines = g_ptr_array_new_with_free_func(g_atomic_rc_box_release);
     return journal;
@@ -34,40 +37,44 @@ void journal_free(Journal *journal)
 {
     g_ptr_array_unref(journal->lines);
     g_mutex_clear(&journal->lock);
+    g_free(journal->top_folder);
     g_free(journal);
 }
 
-static void add(Journal *journal, const char *text, gboolean is_complaint, uid_t user)
+void journal_ignore_failures(Journal *journal)
 {
+    journal->ignores_failures = TRUE;
+}
+
+void journal_set_top_folder(Journal *journal, const char *location)
+{
+    g_free(journal->top_folder);
+    journal->top_folder = g_strconcat(location, SEPARATOR, NULL);
+}
+
+void journal_add_for(Journal *journal, JournalKind kind, const char *text, uid_t user)
+{
+    if (kind == JOURNAL_FAILURE && journal->ignores_failures)
+        kind = JOURNAL_ERROR;
     gsize size = MIN(strlen(text), MAX_LINE_BYTES) + 1;
     Line *line = g_atomic_rc_box_alloc(sizeof *line + size);
-    *line = (Line){g_get_real_time() / G_USEC_PER_SEC, is_complaint, user};
+    *line = (Line){g_get_real_time() / G_USEC_PER_SEC, kind, user};
     g_strlcpy(line->text, text, size);
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&journal->lock);
     guint of_its_kind = 1;
     for (guint i = journal->lines->len; i-- > 0;) {
         const Line *other = journal->lines->pdata[i];
-        gboolean is_same = g_str_equal(other->text, line->text);
-        if (is_same && other->is_complaint && !is_complaint) {
-            g_atomic_rc_box_release(line); /* it is the log's copy of that complaint */
-            return;
-        }
-        if (other->is_complaint == is_complaint &&
-            ((is_same && other->user == user) || ++of_its_kind > JOURNAL_LINES))
+        gboolean is_same = other->user == user && g_str_equal(other->text, line->text);
+        if (other->kind == kind && (is_same || ++of_its_kind > JOURNAL_LINES))
             g_ptr_array_remove_index(journal->lines, i);
     }
     g_ptr_array_add(journal->lines, line);
 }
 
-void journal_add(Journal *journal, const char *text)
+void journal_add_note(Journal *journal, const char *text)
 {
-    add(journal, text, FALSE, 0);
-}
-
-void journal_add_complaint(Journal *journal, const char *text, uid_t user)
-{
-    add(journal, text, TRUE, user);
+    journal_add_for(journal, JOURNAL_NOTE, text, 0);
 }
 
 /* Returns 0 or an errno value. */
@@ -80,13 +87,16 @@ static int judge(Source *machine, const char *path, const Caller *caller)
 }
 
 /* A name may hold the separator itself, so each start of the line that could be the path counts.
- * That a file is missing is for those who may list its directory. */
+ * That a file is missing is for those who may list its directory. A line about a directory may
+ * draw on any file below it. */
 static gboolean may_see_path(Source *machine, const char *text, const Caller *caller)
 {
     gboolean found = FALSE;
     for (const char *end = strstr(text, SEPARATOR); end; end = strstr(end + 1, SEPARATOR)) {
         g_autofree char *path = g_strndup(text + 1, (gsize)(end - text) - 1);
         int verdict = judge(machine, path, caller);
+        if (verdict == 0 && g_file_test(path, G_FILE_TEST_IS_DIR))
+            return FALSE;
         if (verdict == ENOENT && g_str_equal(end + strlen(SEPARATOR), g_strerror(ENOENT))) {
             g_autofree char *directory = g_path_get_dirname(path);
             verdict = judge(machine, directory, caller);
@@ -98,10 +108,13 @@ static gboolean may_see_path(Source *machine, const char *text, const Caller *ca
     return found;
 }
 
-static gboolean may_see(Source *machine, const Line *line, const Caller *caller)
+static gboolean may_see(const Journal *journal, Source *machine, const Line *line,
+                        const Caller *caller)
 {
-    if (line->is_complaint)
+    if (line->kind != JOURNAL_NOTE)
         return line->user == caller->user.uid;
+    if (journal->top_folder && g_str_has_prefix(line->text, journal->top_folder))
+        return FALSE;
     return source_is_url(line->text) ||
            (*line->text == '/' && may_see_path(machine, line->text, caller));
 }
@@ -116,21 +129,25 @@ static GPtrArray *copy_lines(Journal *journal)
     return lines;
 }
 
-GBytes *journal_render(Journal *journal, const Caller *caller)
+GBytes *journal_render(Journal *journal, JournalKind kinds, const Caller *caller)
 {
     g_autoptr(GPtrArray) lines = copy_lines(journal);
+    g_autoptr(GHashTable) shown = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(Source) machine =
         caller->is_guest ? source_new("/", &(SourceOptions){0}, NULL) : NULL;
     GString *text = g_string_new(NULL);
-    for (guint i = 0; i < lines->len; i++) {
-        const Line *line = lines->pdata[i];
-        if (caller->is_guest && !may_see(machine, line, caller))
+    for (guint i = lines->len; i-- > 0;) {
+        Line *line = lines->pdata[i];
+        if (!(line->kind & kinds) ||
+            (caller->is_guest && !may_see(journal, machine, line, caller)) ||
+            !g_hash_table_add(shown, line->text))
             continue;
         char time[sizeof "2000-01-01T00:00:00Z"] = "";
         (void)strftime(time, sizeof time, "%FT%TZ",
                        gmtime_r(&(time_t){line->time}, &(struct tm){0}));
         g_autofree char *escaped = journal_escape(line->text);
-        g_string_append_printf(text, "%s %s\n", time, escaped);
+        g_autofree char *dated = g_strdup_printf("%s %s\n", time, escaped);
+        g_string_prepend(text, dated);
     }
     return g_string_free_to_bytes(text);
 }

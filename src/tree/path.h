@@ -23,6 +23,7 @@ typedef struct {
     Digest version;      /* of a view's bytes, or 0 if they are damaged; a folder's identity */
     guint64 size;
     struct timespec mtime;
+    int failure; /* the errno value of a name that is shown as unreadable, or 0 */
 } Finding;
 
 /* Immutable. Whoever makes one owns its name, and keeps its parent alive. */

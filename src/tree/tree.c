@@ -25,15 +25,20 @@ struct Tree {
 Tree *tree_new(Engine *engine, const SourceStat *root, Journal *journal)
 {
     Tree *tree = g_new(Tree, 1);
+    Faults *faults = faults_new(journal);
     *tree = (Tree){.engine = engine,
                    .root = {.name = "",
                             .number = 1,
                             .kind = root->kind == SOURCE_FILE ? TREE_FILE : TREE_FOLDER,
                             .version = root->identity},
                    .root_mtime = root->mtime,
-                   .datasets = datasets_new(engine),
-                   .faults = faults_new(journal),
+                   .datasets = datasets_new(engine, faults),
+                   .faults = faults,
                    .journal = journal};
+    if (tree->root.kind == TREE_FOLDER) {
+        g_autofree char *location = source_describe(engine_source(engine), "");
+        journal_set_top_folder(journal, location);
+    }
     return tree;
 }
 
@@ -185,7 +190,10 @@ View *tree_open(Tree *tree, const Caller *caller, const TreePath *path, Finding 
     if (!check_view(path, error) ||
         !datasets_measure(tree->datasets, caller, path, &target, finding, error))
         return NULL;
-    return view_open(&target.spec, caller->cancel, error);
+    View *view = view_open(&target.spec, caller->cancel, error);
+    if (view)
+        datasets_note_served(tree->datasets, &target);
+    return view;
 }
 
 gboolean tree_is_direct(const TreePath *path)
@@ -227,7 +235,45 @@ gboolean tree_check_access(Tree *tree, const Caller *caller, const TreePath *pat
            (!(mask & X_OK) || caller_check_right(caller, source, text, SOURCE_SEARCH, error));
 }
 
-int tree_report(Tree *tree, const Caller *caller, const GError *error)
+int tree_errno(const GError *error)
 {
-    return faults_report(tree->faults, caller->user.uid, error);
+    return faults_errno(error);
+}
+
+void tree_report(Tree *tree, const Caller *caller, const TreePath *path, const GError *error,
+                 gboolean is_answer)
+{
+    faults_report(tree->faults, caller->user.uid, path, error, is_answer);
+}
+
+int tree_excuse(Tree *tree, const Caller *caller, const TreePath *path, const GError *error)
+{
+    int code = faults_errno(error);
+    if (!faults_is_failure(code) || cancel_is_requested(caller->cancel) ||
+        g_error_matches(error, TREE_REFUSAL, ESTALE)) /* which only asks for a new lookup */
+        return 0;
+    tree_report(tree, caller, path, error, TRUE);
+    return code;
+}
+
+TreeKind tree_guess_kind(Tree *tree, const TreePath *parent, const char *name)
+{
+    if (parent->kind == TREE_BANK || g_str_equal(name, "info.json") ||
+        g_str_equal(name, "banks.txt"))
+        return TREE_VIEW;
+    const Unlisted *unlisted = unlisted_recall(name, UNLISTED_IN_FOLDER | UNLISTED_IN_DATASET);
+    if (unlisted)
+        return tree_is_directory(unlisted->kind) ? unlisted->kind : TREE_VIEW;
+    if (parent->kind == TREE_FOLDER)
+        return catalog_admits(engine_catalog(tree->engine), name) ? TREE_FILE : TREE_FOLDER;
+    return *name == '@' || parent->kind == TREE_PARTS ? TREE_DATASET : TREE_BANK;
+}
+
+const char *const *tree_guess_listing(const TreePath *path)
+{
+    static const char *const in_parts[] = {"000000", NULL};
+    static const char *const in_part[] = {"events.parquet", "events.root", NULL};
+    if (path->kind == TREE_PARTS)
+        return in_parts;
+    return path->parent && path->parent->kind == TREE_PARTS ? in_part : NULL;
 }

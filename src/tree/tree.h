@@ -43,7 +43,8 @@ gboolean tree_specify(Tree *tree, const Caller *caller, const TreePath *path, Vi
 gboolean tree_measure(Tree *tree, const Caller *caller, const TreePath *path, Finding *finding,
                       GError **error);
 
-/* Measures a TREE_VIEW, and opens the version that it has found. */
+/* Measures a TREE_VIEW, and opens the version that it has found. If another version of its dataset
+ * was opened before, the journal gets a failure. */
 View *tree_open(Tree *tree, const Caller *caller, const TreePath *path, Finding *finding,
                 GError **error);
 
@@ -58,6 +59,22 @@ GBytes *tree_render(Tree *tree, const Caller *caller, const TreePath *path, guin
 gboolean tree_check_access(Tree *tree, const Caller *caller, const TreePath *path, int mask,
                            GError **error);
 
-/* Logs an error of any of these, or of a view, unless it is a refusal or was logged lately. Returns
- * its errno value. */
-int tree_report(Tree *tree, const Caller *caller, const GError *error);
+/* The errno value for an error of any of these, or of a view. */
+int tree_errno(const GError *error);
+
+/* Logs such an error, unless it is a refusal or was logged lately. is_answer says that the caller's
+ * program gets to see it. */
+void tree_report(Tree *tree, const Caller *caller, const TreePath *path, const GError *error,
+                 gboolean is_answer);
+
+/* A glob silently drops a name that cannot be looked up or examined. So where the error says that
+ * data is unreadable, the name is to be shown all the same, and only its opening fails. In that
+ * case this reports the error and returns its errno value, and otherwise 0. */
+int tree_excuse(Tree *tree, const Caller *caller, const TreePath *path, const GError *error);
+
+/* What a name would be, judged by its spelling, for when the data cannot tell. */
+TreeKind tree_guess_kind(Tree *tree, const TreePath *parent, const char *name);
+
+/* The names that an unreadable directory lists all the same, or NULL. A glob drops a directory that
+ * it cannot list, so @parts has one part, and that part has its events files. */
+const char *const *tree_guess_listing(const TreePath *path);

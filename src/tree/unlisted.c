@@ -1,6 +1,7 @@
 /* The table of the names that are not listed. */
 #include "tree/unlisted.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "engine/catalog/catalog.h"
@@ -51,12 +52,19 @@ static gboolean is_range(const char *text)
     return parse_range(text, &(guint64){0}, &(guint64){0});
 }
 
-static Dataset *make_range(const UnlistedUse *use, G_GNUC_UNUSED GError **error)
+/* A range is clipped to the dataset, but a single event must exist. */
+static Dataset *make_range(const UnlistedUse *use, GError **error)
 {
     guint64 first = 0;
     guint64 end = 0;
     parse_range(use->argument, &first, &end);
-    return catalog_range(engine_catalog(use->engine), use->dataset, first, end);
+    g_autoptr(Dataset) range = catalog_range(engine_catalog(use->engine), use->dataset, first, end);
+    if (strchr(use->argument, '-'))
+        return g_steal_pointer(&range);
+    const DatasetSummary *summary = dataset_summary(range, use->caller->cancel, error);
+    if (summary && summary->events == 0)
+        tree_complain(error, ENOENT, "the dataset ends before this event; the first one is @0");
+    return summary && summary->events > 0 ? g_steal_pointer(&range) : NULL;
 }
 
 static gboolean is_tag(const char *text)
@@ -83,7 +91,12 @@ static GBytes *render_stats(const UnlistedUse *use)
 
 static GBytes *render_errors(const UnlistedUse *use)
 {
-    return journal_render(use->journal, use->caller);
+    return journal_render(use->journal, JOURNAL_ALL, use->caller);
+}
+
+static GBytes *render_failures(const UnlistedUse *use)
+{
+    return journal_render(use->journal, JOURNAL_FAILURE, use->caller);
 }
 
 static GBytes *render_readme(G_GNUC_UNUSED const UnlistedUse *use)
@@ -96,6 +109,7 @@ static const Unlisted table[] = {
     {".stats.json", NULL, UNLISTED_IN_ROOT, TREE_REPORT, .render = render_stats,
      .size = STATS_SIZE},
     {".errors.txt", NULL, UNLISTED_IN_ROOT, TREE_REPORT, .render = render_errors},
+    {".failures.txt", NULL, UNLISTED_IN_ROOT, TREE_REPORT, .render = render_failures},
     {"README.txt", NULL, UNLISTED_IN_FOLDER | UNLISTED_IN_DATASET, TREE_REPORT,
      .render = render_readme, .size = sizeof readme_text - 1},
     {"dump.txt", NULL, UNLISTED_IN_DATASET, TREE_VIEW, .format = VIEW_DUMP},

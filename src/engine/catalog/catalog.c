@@ -61,8 +61,10 @@ static Dataset *load_file(gpointer data, Dataset *held, gint64 *as_of, Cancel *c
     } else if (!catalog_stat(opening->catalog, opening->path, &stat, cancel, error)) {
         return NULL;
     }
-    if (held && digest_equal(&g_array_index(held->members, Member, 0).version, &stat.version))
+    if (held && digest_equal(&g_array_index(held->members, Member, 0).version, &stat.version)) {
+        dataset_touch(held, stat.mtime); /* a link may have led elsewhere meanwhile */
         return dataset_ref(held);
+    }
 
     Dataset *dataset = catalog_open(opening->catalog, opening->path, &stat, cancel, error);
     if (dataset)

@@ -168,15 +168,13 @@ static gboolean has_same_faults(const Dataset *held, const Chain *model, const G
     return same;
 }
 
-/* The directory's own time counts too, so that removing a file makes the chain newer. */
-static Dataset *assemble(const Chain *chain, struct timespec mtime)
+static Dataset *assemble(const Chain *chain)
 {
     GArray *omissions = g_array_new(FALSE, FALSE, sizeof(DatasetOmission));
     Dictionary *dictionary =
         union_of(chain->catalog->files->dictionaries, chain->members, omissions);
     Dataset *dataset = dataset_new(chain->catalog->tools, chain->path, g_array_ref(chain->members),
                                    dictionary, omissions);
-    dataset->mtime = mtime;
     dataset->directories = g_ptr_array_ref(chain->directories);
     digest_add_text(&dataset->id, chain->catalog->tools->salvage ? "salvaged chain" : "chain");
     for (guint m = 0; m < chain->members->len; m++) {
@@ -185,8 +183,8 @@ static Dataset *assemble(const Chain *chain, struct timespec mtime)
         digest_add(&dataset->id, &member->version, sizeof member->version);
         if (member->fault)
             digest_add_text(&dataset->id, member->fault);
-        if (member->file && member->file->stat.mtime.tv_sec >= dataset->mtime.tv_sec)
-            dataset->mtime = member->file->stat.mtime;
+        if (member->file) /* a server's listing may lack the time */
+            dataset->mtime = later_time(dataset->mtime, member->file->stat.mtime);
     }
     return dataset;
 }
@@ -197,6 +195,19 @@ static void explain_emptiness(const Chain *chain, const Inventory *inventory)
     g_autofree char *why = inventory_explain(inventory, chain->catalog->match);
     g_message("%s: %s has no files: %s", location, chain->kind == CATALOG_BELOW ? "@below" : "@all",
               why);
+}
+
+static Dataset *make_chain(Chain *chain, const Inventory *inventory, gint64 as_of, GError **error)
+{
+    if (inventory->files->len == 0)
+        explain_emptiness(chain, inventory);
+    chain->as_of = as_of;
+    chain->directories = inventory->directories;
+    chain->entries = inventory->files;
+    chain->members = members_new();
+    Dataset *dataset = open_all(chain, error) ? assemble(chain) : NULL;
+    g_clear_pointer(&chain->members, g_array_unref);
+    return dataset;
 }
 
 static Dataset *load_chain(gpointer data, Dataset *held, gint64 *as_of, Cancel *cancel,
@@ -213,21 +224,19 @@ static Dataset *load_chain(gpointer data, Dataset *held, gint64 *as_of, Cancel *
         return NULL;
     }
     chain.cancel = cancel;
-    if (held && is_listed_as(held, inventory) && has_same_faults(held, &chain, inventory->files))
-        return dataset_ref(held);
-    if (inventory->files->len == 0)
-        explain_emptiness(&chain, inventory);
+    gboolean is_held =
+        held && is_listed_as(held, inventory) && has_same_faults(held, &chain, inventory->files);
+    if (is_held && source_is_remote(chain.catalog->files->source))
+        return dataset_ref(held); /* the directory's time would cost a request */
 
-    g_autoptr(GArray) members = members_new();
-    chain.as_of = *as_of;
-    chain.directories = inventory->directories;
-    chain.entries = inventory->files;
-    chain.members = members;
+    /* The directory's own time counts too, so that removing a file makes the chain newer. */
     SourceStat directory;
-    if (!catalog_stat(chain.catalog, chain.path, &directory, cancel, error) ||
-        !open_all(&chain, error))
+    if (!catalog_stat(chain.catalog, chain.path, &directory, cancel, error))
         return NULL;
-    return assemble(&chain, directory.mtime);
+    Dataset *dataset = is_held ? dataset_ref(held) : make_chain(&chain, inventory, *as_of, error);
+    if (dataset)
+        dataset_touch(dataset, later_time(directory.mtime, inventory->mtime));
+    return dataset;
 }
 
 static Dataset *find_chain(Catalog *catalog, const char *path, CatalogKind kind, Cancel *cancel,

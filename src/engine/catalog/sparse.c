@@ -44,8 +44,8 @@ static Dataset *load(gpointer data, G_GNUC_UNUSED Dataset *held, G_GNUC_UNUSED g
         choice.condition = condition_ref(sparse->condition);
     Dataset *dataset =
         dataset_derive(parent, &sparse->id, choice, dictionary_ref(parent->dictionary));
-    if (sparse->stat && sparse->stat->mtime.tv_sec >= dataset->mtime.tv_sec)
-        dataset->mtime = sparse->stat->mtime;
+    if (sparse->stat)
+        dataset_touch(dataset, sparse->stat->mtime);
     return dataset;
 }
 

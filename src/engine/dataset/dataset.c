@@ -47,7 +47,7 @@ Dataset *dataset_derive(Dataset *parent, const Digest *id, Choice choice, Dictio
         dataset_new(parent->tools, parent->path, g_array_ref(parent->members), dictionary,
                     parent->omissions ? g_array_ref(parent->omissions) : NULL);
     dataset->id = *id;
-    dataset->mtime = parent->mtime;
+    dataset->mtime = dataset_mtime(parent);
     dataset->parent = dataset_ref(parent);
     dataset->choice = choice;
     dataset->cut = parent->cut;
@@ -112,9 +112,16 @@ const Digest *dataset_id(const Dataset *dataset)
     return &dataset->id;
 }
 
-struct timespec dataset_mtime(const Dataset *dataset)
+struct timespec dataset_mtime(Dataset *dataset)
 {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&dataset->lock);
     return dataset->mtime;
+}
+
+void dataset_touch(Dataset *dataset, struct timespec mtime)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&dataset->lock);
+    dataset->mtime = later_time(dataset->mtime, mtime);
 }
 
 const HipoDictionary *dataset_dictionary(const Dataset *dataset)

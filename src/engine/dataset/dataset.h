@@ -18,7 +18,8 @@ Workers *dataset_workers(const Dataset *dataset);
 /* The source_id: it differs between datasets, and between versions of one. */
 const Digest *dataset_id(const Dataset *dataset);
 
-struct timespec dataset_mtime(const Dataset *dataset);
+/* When what it is made of last changed. A selection may lag behind its parent. */
+struct timespec dataset_mtime(Dataset *dataset);
 
 /* Its banks. For a chain: the union, each with the columns that all files agree on. */
 const HipoDictionary *dataset_dictionary(const Dataset *dataset);

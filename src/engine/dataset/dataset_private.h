@@ -23,7 +23,6 @@ struct Dataset {
     char *path;
     char *location; /* for messages */
     Digest id;
-    struct timespec mtime;
     GPtrArray *directories; /* of a chain: as in its Inventory; else NULL */
     Dictionary *dictionary;
     GArray *members;   /* Member; shared with the parent */
@@ -37,8 +36,9 @@ struct Dataset {
     Dataset *part;       /* the nearest that is a part, likewise */
     guint64 part_number; /* of a part */
 
-    GMutex lock;       /* guards the rest */
-    SliceList *list;   /* NULL until it is needed; then it never changes */
+    GMutex lock;     /* guards the rest */
+    SliceList *list; /* NULL until it is needed; then it never changes */
+    struct timespec mtime;
     GHashTable *memos; /* see dataset_remember(); a table's key is its bank */
     gsize size;        /* what is charged for itself and those */
 
@@ -48,6 +48,9 @@ struct Dataset {
 /* Takes over members, dictionary and omissions. */
 Dataset *dataset_new(const DatasetTools *tools, const char *path, GArray *members,
                      Dictionary *dictionary, GArray *omissions);
+
+/* Moves its mtime forward to this time, unless it is later already. */
+void dataset_touch(Dataset *dataset, struct timespec mtime);
 
 /* What is charged for a dataset of these members before it has slices. */
 gsize dataset_base_size(const GArray *members);

@@ -33,8 +33,8 @@ static gboolean find_key(const File *file, Key *key)
         return TRUE;
     struct stat status;
     if (stat(local_path(file), &status) != 0 || (guint64)status.st_size != file->stat.size ||
-        status.st_mtim.tv_sec != file->stat.mtime.tv_sec ||
-        status.st_mtim.tv_nsec != file->stat.mtime.tv_nsec)
+        status.st_mtim.tv_sec != file->stat.modified.tv_sec ||
+        status.st_mtim.tv_nsec != file->stat.modified.tv_nsec)
         return FALSE;
 
     const GArray *records = file->outline->records;

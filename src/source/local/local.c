@@ -47,7 +47,8 @@ static SourceStat stat_of(const Resolver *resolver)
     SourceStat stat = {
         .kind = SOURCE_OTHER,
         .size = status->stx_size,
-        .mtime = {.tv_sec = status->stx_mtime.tv_sec, .tv_nsec = status->stx_mtime.tv_nsec},
+        .mtime = resolver_mtime(resolver, status),
+        .modified = {.tv_sec = status->stx_mtime.tv_sec, .tv_nsec = status->stx_mtime.tv_nsec},
         .identity = resolver_identity(resolver),
         .version = resolver_version(resolver->path->str, status),
     };
@@ -56,6 +57,20 @@ static SourceStat stat_of(const Resolver *resolver)
     else if (S_ISDIR(status->stx_mode))
         stat.kind = SOURCE_DIRECTORY;
     return stat;
+}
+
+/* A link's target has gone when the directory in which the search has ended last changed. */
+static gboolean follow(Resolver *resolver, const char *path, SourceStat *stat, GError **error)
+{
+    if (resolver_follow(resolver, path, error)) {
+        *stat = stat_of(resolver);
+        return TRUE;
+    }
+    struct statx directory;
+    stat->is_dangling = resolver->ends_in_link;
+    if (resolver->directory >= 0 && resolver_examine(resolver->directory, &directory, NULL))
+        stat->mtime = resolver_mtime(resolver, &directory);
+    return FALSE;
 }
 
 static gboolean check_not_cancelled(Cancel *cancel, GError **error)
@@ -68,10 +83,7 @@ static gboolean local_stat(Source *source, const char *path, SourceStat *stat, C
 {
     g_autofree char *absolute = absolute_path(source, path);
     g_auto(Resolver) resolver = RESOLVER_INIT(((Local *)source)->own_mounts);
-    if (!check_not_cancelled(cancel, error) || !resolver_follow(&resolver, absolute, error))
-        return FALSE;
-    *stat = stat_of(&resolver);
-    return TRUE;
+    return check_not_cancelled(cancel, error) && follow(&resolver, absolute, stat, error);
 }
 
 static gboolean stat_in(const Resolver *directory, const char *name, SourceStat *stat,
@@ -79,13 +91,10 @@ static gboolean stat_in(const Resolver *directory, const char *name, SourceStat 
 {
     g_auto(Resolver) resolver = RESOLVER_INIT(directory->own_mounts);
     resolver.refresh = FALSE; /* thousands of links tend to pass through the same few directories */
-    if (!resolver_branch(&resolver, directory, error) || !resolver_follow(&resolver, name, error))
-        return FALSE;
-    *stat = stat_of(&resolver);
-    return TRUE;
+    return resolver_branch(&resolver, directory, error) && follow(&resolver, name, stat, error);
 }
 
-/* Leaves the stat as it is if the entry leads nowhere. */
+/* An entry that leads nowhere is no failure. */
 static gboolean stat_entry(const Resolver *directory, const char *name, SourceStat *stat,
                            GError **error)
 {
@@ -117,8 +126,11 @@ gboolean local_cursor_stat(LocalCursor *cursor, const char *path, SourceStat *st
     *name++ = '\0';
     if (g_strcmp0(directory, cursor->directory) != 0) {
         g_clear_pointer(&cursor->directory, g_free);
-        if (!resolver_follow(&cursor->resolver, *directory ? directory : "/", error) ||
-            !resolver_enter(&cursor->resolver, error))
+        cursor->resolver.linked = (struct timespec){0};
+        if (!follow(&cursor->resolver, *directory ? directory : "/", stat, error))
+            return FALSE;
+        *stat = (SourceStat){.kind = SOURCE_OTHER};
+        if (!resolver_enter(&cursor->resolver, error))
             return FALSE;
         cursor->directory = g_strdup(directory);
     }

@@ -63,6 +63,7 @@ gboolean resolver_branch(Resolver *resolver, const Resolver *from, GError **erro
     if (resolver->directory < 0)
         return source_fail(error, errno);
     resolver->path = g_string_new(from->path->str);
+    resolver->linked = from->linked;
     return TRUE;
 }
 
@@ -156,12 +157,15 @@ gboolean resolver_follow(Resolver *resolver, const char *path, GError **error)
         return FALSE;
     g_autoptr(GString) rest = g_string_new(path);
     guint links = 0;
+    resolver->ends_in_link = FALSE;
     do {
         g_autofree char *name = take_name(rest);
         if (!step(resolver, name, error) || (rest->len == 0 && !refresh_status(resolver, error)))
             return FALSE;
         if (!resolver->name || !S_ISLNK(resolver->status.stx_mode))
             continue;
+        resolver->linked = resolver_mtime(resolver, &resolver->status);
+        resolver->ends_in_link |= rest->len == 0;
         if (++links > MAX_LINKS)
             return source_fail(error, ELOOP);
         if (!expand_link(resolver, rest, error))
@@ -223,6 +227,13 @@ Digest resolver_identity(const Resolver *resolver)
     digest_add_text(&identity, resolver->path->str);
     digest_add(&identity, inode, sizeof inode);
     return identity;
+}
+
+/* The change time, since mv, cp -p and rsync can give new bytes an old modification time. */
+struct timespec resolver_mtime(const Resolver *resolver, const struct statx *status)
+{
+    return later_time(resolver->linked,
+                      (struct timespec){status->stx_ctime.tv_sec, status->stx_ctime.tv_nsec});
 }
 
 /* The device is left out: its number differs between hosts that share a disk cache. */

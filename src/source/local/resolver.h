@@ -21,6 +21,9 @@ typedef struct {
     char *name;          /* in that directory; NULL when standing on the directory itself */
     GString *path;       /* canonical, with the name */
     struct statx status; /* fresh after resolver_follow() */
+
+    struct timespec linked; /* when the newest of the links on its way was made or moved */
+    gboolean ends_in_link;  /* the last name of the latest path was one */
 } Resolver;
 
 #define RESOLVER_INIT(mounts)                                                                      \
@@ -51,3 +54,4 @@ gboolean resolver_examine(int descriptor, struct statx *status, GError **error);
 /* As in a SourceStat. */
 Digest resolver_version(const char *canonical_path, const struct statx *status);
 Digest resolver_identity(const Resolver *resolver);
+struct timespec resolver_mtime(const Resolver *resolver, const struct statx *status);

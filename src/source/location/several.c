@@ -21,7 +21,7 @@ typedef struct {
     SourceBackend backend;
     Branches *branches;
     char *name;
-    time_t created;
+    struct timespec mtime;
     GThreadPool *pool; /* runs Probe; NULL without URLs */
 } Several;
 
@@ -84,7 +84,7 @@ static char *several_describe(const Source *source, const char *path)
 
 static SourceStat stat_of_directory(const Several *several, const Branch *directory)
 {
-    SourceStat stat = {.kind = SOURCE_DIRECTORY, .mtime.tv_sec = several->created};
+    SourceStat stat = {.kind = SOURCE_DIRECTORY, .mtime = several->mtime};
     digest_add_text(&stat.identity, directory->whole);
     stat.version = stat.identity;
     return stat;
@@ -99,10 +99,12 @@ static gboolean several_stat(Source *source, const char *path, SourceStat *stat,
         *stat = stat_of_directory((Several *)source, target.branch);
         return !*target.rest || source_fail(error, ENOENT);
     }
-    return source_stat(target.branch->source, target.inner, stat, cancel, error) &&
-           (!*target.rest || stat->kind == SOURCE_DIRECTORY ||
-            source_takes_for_hipo(target.branch->source, target.rest) ||
-            source_fail(error, ENOENT));
+    gboolean is_listed = !*target.rest || source_takes_for_hipo(target.branch->source, target.rest);
+    stat->is_dangling = FALSE;
+    if (source_stat(target.branch->source, target.inner, stat, cancel, error))
+        return is_listed || stat->kind == SOURCE_DIRECTORY || source_fail(error, ENOENT);
+    stat->is_dangling = !*target.rest || (is_listed && stat->is_dangling);
+    return FALSE;
 }
 
 /* Whether the leaf is still worth a stat. Getting this far is progress. */
@@ -326,6 +328,33 @@ static char *name_after_leaves(const Branches *branches)
     return g_strdup_printf("%s and %u more", location, branches->leaves->len - 1);
 }
 
+/* When the choice of sources last changed. A list that is a file says so itself. Otherwise a glob
+ * has made the choice, from the directories above the leaves. */
+static struct timespec time_of_choice(const Branches *branches, const GArray *givens)
+{
+    struct timespec time = {0};
+    gboolean has_glob = FALSE;
+    for (guint i = 0; i < givens->len; i++) {
+        const char *list = g_array_index(givens, Given, i).list;
+        if (i > 0 && list == g_array_index(givens, Given, i - 1).list)
+            continue;
+        g_autoptr(Source) file = list ? local_backend_new(list, &(SourceOptions){0}, NULL) : NULL;
+        SourceStat stat;
+        if (file && source_stat(file, "", &stat, NULL, NULL) && stat.kind == SOURCE_FILE)
+            time = later_time(time, stat.mtime);
+        else
+            has_glob = TRUE;
+    }
+    for (guint i = 0; has_glob && i < branches->directories->len; i++) {
+        const Branch *directory = branches->directories->pdata[i];
+        SourceStat stat;
+        if (directory->source &&
+            source_stat(directory->source, directory->inner, &stat, NULL, NULL))
+            time = later_time(time, stat.mtime);
+    }
+    return time;
+}
+
 static gboolean start_pool(Several *several, guint io_depth, GError **error)
 {
     guint threads = MIN(several->branches->remotes->len, MIN(io_depth, MAX_REMOTE_STATS));
@@ -358,7 +387,7 @@ Source *several_backend_new(const GArray *givens, const char *name, const Source
             },
         .branches = branches,
         .name = name ? g_strdup(name) : name_after_leaves(branches),
-        .created = time(NULL),
+        .mtime = time_of_choice(branches, givens),
     };
     g_autoptr(Source) source = &several->source;
     if (!start_pool(several, options->io_depth, error) || !check_leaves(several, givens, error))

@@ -83,6 +83,13 @@ def test_workers_share_a_mount_that_ends_with_the_last_of_them(tmp_path, plugin)
 
             client.unregister_worker_plugin(mount.name)
             assert not is_mounted(mnt)
+
+            writer.write(tmp_path / "bad/run.hipo", samples.ordinary_file()).ruin(1)
+            bad = plugin.HipoMount(tmp_path / "bad", mnt)
+            client.register_plugin(bad)
+            assert client.submit(os.path.getsize, mnt / "run.hipo" / PX).result(PATIENCE) == 0
+            with pytest.raises(plugin.ReadError, match=r"run\.hipo: record 1"):
+                client.unregister_worker_plugin(bad.name)
             client.register_plugin(mount)
 
             # Whichever of the two started hipofs, it must outlive them.
@@ -124,6 +131,15 @@ def test_a_mountpoint_serves_one_source_at_a_time(tmp_path, plugin):
         assert (mnt / PX).read_bytes() == px[0]
     with second as mnt:
         assert (mnt / PX).read_bytes() == px[1]
+
+
+def test_the_end_of_a_block_raises_if_a_failure_was_passed_over(tmp_path, plugin):
+    writer.write(tmp_path / "run.hipo", samples.ordinary_file()).ruin(1)
+    mount = plugin.HipoMount(tmp_path / "run.hipo", tmp_path / "mnt")
+    with pytest.raises(plugin.ReadError, match="record 1"), mount as mnt:
+        (mnt / PX).stat()
+    with plugin.HipoMount(tmp_path / "run.hipo", mnt, "ignore_errors"):
+        (mnt / PX).stat()
 
 
 def test_a_mount_that_the_plugin_did_not_make_is_refused(tmp_path, plugin, mount, monkeypatch):
@@ -202,6 +218,15 @@ def test_an_array_task_passes_on_options_and_the_status(tmp_path, scratch):
     command = ("sh", "-c", f'cat "$0/{PX}"; exit 42')
     assert finish(array_task(scratch, 1, "list", *command, MOUNT_OPTIONS="nocache"))[0] == 42
     assert not list(scratch.iterdir())
+
+
+def test_an_array_task_that_passed_over_a_failure_does_not_end_well(tmp_path, scratch):
+    writer.write(tmp_path / "run.hipo", samples.ordinary_file()).ruin(1)
+    (tmp_path / "list").write_text("run.hipo\n")
+    command = ("sh", "-c", f'cat "$0/{PX}" | wc -c')
+    status, _, log = finish(array_task(scratch, 1, "list", *command))
+    assert status == 12 and "record 1" in log
+    assert finish(array_task(scratch, 1, "list", *command, MOUNT_OPTIONS="ignore_errors"))[0] == 0
 
 
 @pytest.mark.parametrize(("task", "cause"), [(0, "count from 1"), (2, "no source on line 2")])

@@ -138,6 +138,35 @@ def test_a_failure_raises_with_the_message_of_hipofs(python, arguments, message)
     assert message in log.splitlines()[-1]
 
 
+def test_the_end_of_a_block_raises_if_a_failure_was_passed_over(python, tmp_path):
+    write(tmp_path / "b.hipo", FILE).ruin(1)
+    script = """
+        def analyse(**options):
+            with hipofs.mount(".", **options) as root:
+                return sum(path.stat().st_size for path in root.glob("*.hipo/" + PX))
+
+        assert analyse(ignore_errors=True) == SIZE
+        try:
+            with hipofs.mount("b.hipo") as root:
+                open(root / PX)
+        except OSError:
+            analyse()
+    """
+    _, log = python(script).communicate(timeout=PATIENCE)
+    assert "b.hipo: record 1 at byte" in log.partition("ReadError: results from")[2]
+
+
+def test_a_mount_arrives_in_another_process_as_its_path(python):
+    script = """
+        import multiprocessing, pathlib, pickle
+        root = hipofs.mount("a.hipo")
+        assert pickle.loads(pickle.dumps(root)) == root.path
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            assert pool.map(pathlib.Path.is_mount, [root]) == [True]
+    """
+    finish(python(script))
+
+
 def test_what_hipofs_logs_reaches_stderr(python):
     assert "REC::Nothing" in finish(python("hipofs.mount('a.hipo', keep='REC::Nothing')"))
 

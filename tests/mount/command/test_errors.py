@@ -3,11 +3,12 @@
 import os
 import re
 import subprocess
+from dataclasses import replace
 
 import pytest
 
 from support.samples import ordinary_file
-from support.writer import write
+from support.writer import File, write
 
 FILE = ordinary_file(records=2, events=10)
 PX = "REC_Particle/px"
@@ -17,7 +18,9 @@ ADA, BOB = 61001, 61002
 def cat(path, user=None):
     groups = None if user is None else []
     settings = {"user": user, "group": user, "extra_groups": groups, "cwd": "/"}
-    return subprocess.run(["cat", path], capture_output=True, text=True, check=False, **settings)
+    return subprocess.run(
+        ["cat", path], capture_output=True, errors="replace", check=False, **settings
+    )
 
 
 def errors(mounted, user=None):
@@ -70,3 +73,37 @@ def test_a_guest_sees_lines_about_what_they_may_read_and_their_own_names(mount, 
     assert subjects(None) == "open /ada inner secret gone lost of_ada of_bob"
     assert subjects(ADA) == "open /ada gone of_ada"
     assert subjects(BOB) == "open gone of_bob"
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("listed", [False, True])
+def test_a_guest_sees_no_line_that_draws_on_what_they_may_not_read(mount, public_tmp, listed):
+    data, picks = public_tmp / "data", public_tmp / "picks"
+    write(data / "open.hipo", FILE)
+    # Its bank makes the chain ambiguous, and its config differs.
+    bank = replace(FILE.schemas[0], name="SECRET::bank")
+    write(data / "private/hidden.hipo", File([bank], config=[("a", "b")]))
+    write(data / "private/hidden_too.hipo", FILE).truncate(100)
+    write(data / "bank.hipo", File([bank])).path.chmod(0o600)
+    picks.mkdir()
+    (picks / "mine").write_text("password\n")
+    for path in (data / "private", picks / "mine", data / "bank.hipo"):
+        os.chown(path, ADA, ADA)
+        path.chmod(0o700)
+    (data / "list").write_text("open.hipo\nbank.hipo\nprivate\n")
+    source = (data / "list", "list") if listed else (data,)
+    mounted = mount(*source, "allow_other", f"picks={picks}")
+
+    names = [
+        "open.hipo/@pick,mine/info.json",
+        "@all/@only,SECRET_ban/info.json",
+        "@below/info.json",
+    ]
+    for user in (None, ADA, BOB):
+        for name in (*names, "@all/events.hipo", "@below/events.hipo"):
+            cat(mounted / name, user)
+    for user in (None, ADA):
+        assert "password" in errors(mounted, user) and "hidden_too" in errors(mounted, user)
+    assert listed or "SECRET_bank" in errors(mounted, ADA)
+    for report in (".errors.txt", ".failures.txt"):
+        assert not re.search("password|hidden|SECRET..?bank", cat(mounted / report, BOB).stdout)

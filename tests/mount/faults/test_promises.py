@@ -3,6 +3,7 @@
 import errno
 import os
 import re
+import stat
 import subprocess
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
@@ -104,16 +105,25 @@ def test_records_beyond_four_gibibytes_of_the_source_are_read(mount, tmp_path):
 # Right bytes or an error.
 
 
-@pytest.mark.parametrize("first", [os.stat, open], ids=["stat", "open"])
-def test_damage_fails_stat_and_open_and_the_log_says_where(mount, tmp_path, first):
+def assert_shown_unreadable(path):
+    status = path.stat()
+    assert (status.st_mode, status.st_size) == (stat.S_IFREG, 0)
+
+
+def assert_open_fails(path):
+    assert_eio(open, path)
+
+
+@pytest.mark.parametrize("first", [assert_shown_unreadable, assert_open_fails])
+def test_damage_takes_the_mode_and_fails_open_and_the_log_says_where(mount, tmp_path, first):
     written = write(tmp_path / "run_5038.hipo", SMALL)
     written.ruin(2)
     mounted = mount(written)
-    assert_eio(first, mounted / "REC_Particle/px")
+    first(mounted / "REC_Particle/px")
     assert re.search(rf"run_5038\.hipo.*byte {written.records[2].position}\b.*LZ4", mounted.log)
     for name in ("REC_Particle/px", "REC_Traj/x.npy", "RUN_config/table.txt", "MC_Lund/pid"):
-        assert_eio(os.stat, mounted / name)
-        assert_eio(open, mounted / name)
+        assert_shown_unreadable(mounted / name)
+        assert_open_fails(mounted / name)
 
 
 @pytest.fixture

@@ -55,7 +55,7 @@ def test_one_event_takes_one_record_and_too_many_take_none(mount, tmp_path):
 
 
 def test_the_readme_is_everywhere_and_its_names_exist(mount, tmp_path):
-    write(tmp_path / "a.hipo", samples.ordinary_file())
+    write(tmp_path / "a.hipo", samples.ordinary_file(events=160))
     (tmp_path / "NAME").write_text("1\n")
     mounted = mount(tmp_path, f"picks={tmp_path}")
     text = (mounted / "README.txt").read_text()

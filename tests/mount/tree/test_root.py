@@ -199,7 +199,7 @@ def test_a_layout_beyond_its_share_of_memory_is_refused_with_advice(mount, tmp_p
     written = write(tmp_path / "wide.hipo", file)
     short = mount(written, "memory=4M")
     with pytest.raises(OSError):
-        (short / "events.root").stat()
+        (short / "events.root").read_bytes()
     (advice,) = set(re.findall(r"its layout needs (memory=\d+M)", short.log))
     assert (mount(written, advice) / "events.root").stat().st_size > 0
 

@@ -103,6 +103,15 @@ def test_a_malformed_name_does_not_exist(tree):
             (tree / name).stat()
 
 
+def test_an_event_past_the_end_does_not_exist_but_a_range_is_clipped(tree):
+    for dataset in ("", "@tag1", "@3-9", "@where,REC_Particle,px.gt.0"):
+        end = tree.info(dataset)["events"]
+        assert tree.info(f"{dataset or '.'}/@{end - 1}")["events"] == 1
+        assert not (tree / dataset / f"@{end}").exists()
+        assert tree.info(f"{dataset or '.'}/@{end}-{end + 1}")["events"] == 0
+    assert "the dataset ends before this event" in tree.log
+
+
 def test_composites_follow_the_selection(mount, tmp_path):
     events = [Event([Composite(700, 5, "i", [(e,)] * (e % 3))]) for e in range(10)]
     mounted = mount(write(tmp_path / "a.hipo", File(records=[Record(events)])))

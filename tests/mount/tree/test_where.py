@@ -170,7 +170,7 @@ def numbers(module_mount, tmp_path_factory):
         ("@where,_events,tag.has.2", [0, 1, 2, 3]),
         ("@where,_events,tag.gt.2147483647", [4]),
         ("@3", [3]),
-        ("@5", []),
+        ("@5-6", []),
         ("@where,N,small.ge.0/@1", [3]),
     ],
 )

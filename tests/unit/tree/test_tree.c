@@ -72,7 +72,7 @@ static void a_name_out_of_its_scope_is_absent(void **state)
     for (gsize i = 0; i < G_N_ELEMENTS(absent); i++) {
         g_autoptr(GError) error = NULL;
         assert_null(tree_resolve(tree, &owner, absent[i], &error));
-        assert_int_equal(tree_report(tree, &owner, error), ENOENT);
+        assert_int_equal(tree_errno(error), ENOENT);
     }
 }
 
