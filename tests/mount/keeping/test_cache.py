@@ -255,6 +255,17 @@ def test_a_damaged_cache_heals(mount, source, cache, damage):
     assert visit(mount, source, cache_dir=cache) == 0
 
 
+@pytest.mark.parametrize("damage", [zero_the_start, zero_the_middle, zero_all, cut_short])
+@pytest.mark.parametrize("kind", ["index", "columns"])
+def test_index_replaces_a_damaged_segment(mount, source, cache, kind, damage):
+    command = ["--index", "-o", f"cache_dir={cache},keep={PARTICLE}", source.path]
+    assert run_hipofs(*command).returncode == 0
+    for path in files_in(cache, f"*.{kind}"):
+        damage(path, random.Random(1))
+    assert run_hipofs(*command).returncode == 0
+    assert visit(mount, source, cache_dir=cache) == 0
+
+
 def test_the_cache_may_be_deleted_under_a_daemon(mount, source, cache):
     visit(mount, source, cache_dir=cache)
     mounted = mount(source, cache_dir=cache)
