@@ -71,6 +71,7 @@ engine_sources = files(
   'scan/select.c',
   'scan/slices.c',
   'scan/starts.c',
+  'scan/stored.c',
 )
 subdir('disk')
 engine_needs = [hipo_dep, source_dep, cc.find_library('m')]

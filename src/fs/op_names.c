@@ -22,18 +22,18 @@ static mode_t mode_of(const Finding *finding)
 
 static struct stat attributes_of(const Fs *fs, const Node *node, const Finding *finding)
 {
-    return (struct stat){.st_ino = node->path.number,
-                         .st_mode = mode_of(finding),
-                         .st_nlink = 1,
-                         .st_uid = fs->uid,
-                         .st_gid = fs->gid,
-                         .st_size = (off_t)finding->size,
-                         .st_blksize =
-                             tree_is_direct(&node->path) ? PREFERRED_DIRECT_READ : PREFERRED_READ,
-                         .st_blocks = (blkcnt_t)((finding->size + 511) / 512),
-                         .st_atim = finding->mtime,
-                         .st_mtim = finding->mtime,
-                         .st_ctim = finding->mtime};
+    return (struct stat){
+        .st_ino = node->path.number,
+        .st_mode = mode_of(finding),
+        .st_nlink = 1,
+        .st_uid = fs->uid,
+        .st_gid = fs->gid,
+        .st_size = (off_t)finding->size,
+        .st_blksize = tree_is_direct(&node->path) ? PREFERRED_DIRECT_READ : PREFERRED_READ,
+        .st_blocks = tree_has_gaps(&node->path) ? 0 : (blkcnt_t)((finding->size + 511) / 512),
+        .st_atim = finding->mtime,
+        .st_mtim = finding->mtime,
+        .st_ctim = finding->mtime};
 }
 
 static double trust_in(const Node *node, const Finding *finding)

@@ -23,6 +23,7 @@ static const char readme_text[] =
     "\n"
     "Files, in any of those but @nodes:\n"
     "  events.root           a TTree \"events\", for ROOT and uproot\n"
+    "  stream.root           the same for ROOT alone, which starts at once and suits a whole run\n"
     "  events.parquet        a row for each event, for Awkward, DuckDB and polars\n"
     "  events.hipo           a plain HIPO file, for a HIPO library or for cp\n"
     "  dump.txt              up to 1,000 events, for people\n"

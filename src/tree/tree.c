@@ -196,12 +196,24 @@ View *tree_open(Tree *tree, const Caller *caller, const TreePath *path, Finding 
     return view;
 }
 
-gboolean tree_is_direct(const TreePath *path)
+/* Or NULL. */
+static const Unlisted *unlisted_view(const TreePath *path)
 {
     if (path->kind != TREE_VIEW || path->parent->kind == TREE_BANK)
-        return path->kind == TREE_REPORT;
-    const Unlisted *unlisted = unlisted_recall(path->name, UNLISTED_IN_DATASET);
-    return unlisted && unlisted->is_direct;
+        return NULL;
+    return unlisted_recall(path->name, UNLISTED_IN_DATASET);
+}
+
+gboolean tree_is_direct(const TreePath *path)
+{
+    const Unlisted *unlisted = unlisted_view(path);
+    return unlisted ? unlisted->is_direct : path->kind == TREE_REPORT;
+}
+
+gboolean tree_has_gaps(const TreePath *path)
+{
+    const Unlisted *unlisted = unlisted_view(path);
+    return unlisted && unlisted->format == VIEW_STREAM_ROOT;
 }
 
 GBytes *tree_render(Tree *tree, const Caller *caller, const TreePath *path, guint64 inodes)

@@ -52,6 +52,9 @@ View *tree_open(Tree *tree, const Caller *caller, const TreePath *path, Finding 
  * text changes, or the bytes beside those that are wanted cost work that nobody needs. */
 gboolean tree_is_direct(const TreePath *path);
 
+/* Whether a file's size is mostly gaps that cannot be read, and so says nothing of its data. */
+gboolean tree_has_gaps(const TreePath *path);
+
 /* The text of a TREE_REPORT. inodes is how many the kernel knows. */
 GBytes *tree_render(Tree *tree, const Caller *caller, const TreePath *path, guint64 inodes);
 

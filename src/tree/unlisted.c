@@ -114,6 +114,8 @@ static const Unlisted table[] = {
      .render = render_readme, .size = sizeof readme_text - 1},
     {"dump.txt", NULL, UNLISTED_IN_DATASET, TREE_VIEW, .format = VIEW_DUMP},
     {"events.root", NULL, UNLISTED_IN_DATASET, TREE_VIEW, .format = VIEW_ROOT, .is_direct = TRUE},
+    {"stream.root", NULL, UNLISTED_IN_DATASET, TREE_VIEW, .format = VIEW_STREAM_ROOT,
+     .is_direct = TRUE},
     {"events.parquet", NULL, UNLISTED_IN_DATASET, TREE_VIEW, .format = VIEW_EVENTS_PARQUET},
     {"events.hipo", NULL, UNLISTED_IN_DATASET, TREE_VIEW, .format = VIEW_HIPO},
     {"@all", NULL, UNLISTED_IN_FOLDER, TREE_DATASET, .make = make_chain},

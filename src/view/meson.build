@@ -2,6 +2,7 @@ view_sources = files(
   'escape.c',
   'events.c',
   'format.c',
+  'interest.c',
   'names.c',
   'raw.c',
   'strands.c',

@@ -29,6 +29,7 @@ static const Format *format_of(const ViewSpec *spec)
         [VIEW_DUMP] = &dump_format,
         [VIEW_EVENTS_PARQUET] = &parquet_format,
         [VIEW_ROOT] = &root_format,
+        [VIEW_STREAM_ROOT] = &root_format,
     };
     return formats[spec->format];
 }

@@ -16,6 +16,7 @@ typedef enum {
     VIEW_HIPO,
     VIEW_DUMP,
     VIEW_ROOT, /* events.root */
+    VIEW_STREAM_ROOT,
 } ViewFormat;
 
 typedef struct {

@@ -1,6 +1,7 @@
 """events.root in tests: what it should hold, a check through uproot, and a way to run ROOT."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -16,6 +17,7 @@ from support.model import Model, assert_same
 from support.product import StrPath
 
 INSTALL = "tests/support/servers/install.sh .venv/root root_base"
+SINGLE = re.compile("RUN::config|HEL::online|MC::Header|.*::Event")
 
 
 def expected_branches(model: Model) -> dict[str, tuple[Array, Array | None]]:
@@ -32,7 +34,13 @@ def expected_branches(model: Model) -> dict[str, tuple[Array, Array | None]]:
             if length > 1:
                 branches[f"n{name}"] = (counts * length).astype("<i4"), None
             values = model.column(schema.name, column.name).reshape(-1)
-            branches[name] = values.astype("<i2") if column.type == "B" else values, counts * length
+            values = values.astype("<i2") if column.type == "B" else values
+            if length == 1 and SINGLE.fullmatch(os.fsdecode(schema.name)) and np.all(counts <= 1):
+                scalars = np.zeros(len(counts), values.dtype)
+                scalars[counts == 1] = values
+                branches[name] = scalars, None
+            else:
+                branches[name] = values, counts * length
     for name in ("tag", "record_tag", "file"):
         branches[f"_events_{name}"] = model.column("_events", name), None
     return branches

@@ -112,6 +112,11 @@ const Digest *dataset_id(const Dataset *dataset)
     return &dataset->id;
 }
 
+const char *dataset_location(const Dataset *dataset)
+{
+    return dataset->location;
+}
+
 struct timespec dataset_mtime(Dataset *dataset)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&dataset->lock);

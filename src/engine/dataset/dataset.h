@@ -18,6 +18,9 @@ Workers *dataset_workers(const Dataset *dataset);
 /* The source_id: it differs between datasets, and between versions of one. */
 const Digest *dataset_id(const Dataset *dataset);
 
+/* For messages. */
+const char *dataset_location(const Dataset *dataset);
+
 /* When what it is made of last changed. A selection may lag behind its parent. */
 struct timespec dataset_mtime(Dataset *dataset);
 

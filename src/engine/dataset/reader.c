@@ -92,7 +92,9 @@ static Readahead *readahead_of(Reader *reader)
     g_autoptr(Request) request = g_steal_pointer(&reader->request);
     reader->readahead = readahead_new(reader->dataset->tools->scanner,
                                       dataset_slices(reader->dataset, NULL, NULL, NULL), request);
-    if (reader->kind == READER_GROWING && request->breadth == BREADTH_USUAL)
+    if (reader->kind == READER_GROWING || reader->kind == READER_THREAD)
+        readahead_share_starts(reader->readahead);
+    if (reader->kind == READER_GROWING)
         readahead_expect_more(reader->readahead);
     if (reader->kind == READER_SHARED)
         readahead_narrow(reader->readahead);
@@ -114,6 +116,11 @@ static void add_column(Reader *reader, const HipoSchema *bank, ColumnId id,
         BankPart input = g_array_index(inputs, BankPart, i);
         readahead_add(readahead_of(reader), input, input.bank == bank ? slice_rows : NULL);
     }
+}
+
+void reader_expect_more(Reader *reader)
+{
+    readahead_expect_more(readahead_of(reader));
 }
 
 void reader_add(Reader *reader, const HipoSchema *bank, ColumnId id)

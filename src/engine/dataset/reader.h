@@ -9,6 +9,7 @@ typedef struct Reader Reader;
 typedef enum {
     READER_FIXED,   /* it gets all its columns before the first read */
     READER_GROWING, /* they join as they are first read, so the first records are kept whole */
+    READER_THREAD,  /* they join at any time, and other readers go through other ranges */
     READER_SHARED,  /* fixed, and it is what reader_new() gives for this dataset from now on. The
                        caller has the dataset to itself, and frees this one last. */
 } ReaderKind;
@@ -22,6 +23,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reader, reader_free)
 
 /* Adds a column of one of the dataset's tables, unless it has it already. */
 Column *reader_column(Reader *reader, const Table *table, ColumnId id);
+
+/* Has the next few records kept whole, since more columns are about to join. */
+void reader_expect_more(Reader *reader);
 
 /* The rest reads a few slices at a time, with no count of the others. The slices must be known, as
  * they are after a table_count() of _events, which takes a pass only under a condition or salvage.

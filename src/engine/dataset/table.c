@@ -16,7 +16,8 @@ typedef struct {
 
     const HipoSchema *bank; /* for a table */
     guint64 *slice_rows;
-    BankTotal *totals; /* for totals */
+    BankTotal *totals;  /* for totals */
+    gboolean *has_rows; /* for a sample */
 } Counter;
 
 static guint32 index_of(const HipoSchema *bank)
@@ -254,16 +255,23 @@ static gboolean check_counts(gpointer data, gsize slice, const Block *block, GEr
     return count_bank(counter, slice, block, counter->bank, &(HipoBankCount){0}, error);
 }
 
+static gboolean visit_counts(Counter *counter, gsize slice,
+                             gboolean (*visit)(gpointer, gsize, const Block *, GError **),
+                             Cancel *cancel, GError **error)
+{
+    g_autoptr(Request) request = request_new(counter->dataset->dictionary, BREADTH_NONE);
+    request->index = CONTENT_COUNTS;
+    return pass_visit_one(counter->dataset->tools->scanner, counter->list, slice, request,
+                          &(PassVisitor){.visit = visit, .data = counter}, cancel, error);
+}
+
 /* Where a file lacks the bank or leaves it in doubt, there are no rows, or there is an error. */
 static gboolean check_no_rows(Counter *counter, gsize slice, Cancel *cancel, GError **error)
 {
     const Dictionary *dictionary = slices_file(counter->list, slice)->dictionary;
     if (!own_bank(counter, slice) && hipo_dictionary_faults(dictionary->banks)->len == 0)
         return TRUE;
-    g_autoptr(Request) request = request_new(counter->dataset->dictionary, BREADTH_NONE);
-    request->index = CONTENT_COUNTS;
-    return pass_visit_one(counter->dataset->tools->scanner, counter->list, slice, request,
-                          &(PassVisitor){.visit = check_counts, .data = counter}, cancel, error);
+    return visit_counts(counter, slice, check_counts, cancel, error);
 }
 
 static gboolean count_slice(Counter *counter, Readahead *readahead, gsize slice, guint64 *rows,
@@ -347,4 +355,34 @@ BankTotal *table_totals(Dataset *dataset, const Request *hint, Cancel *cancel, G
 BankTotal *table_known_totals(Dataset *dataset)
 {
     return dataset_is_ready(dataset) ? table_totals(dataset, NULL, NULL, NULL) : NULL;
+}
+
+static gboolean note_banks(gpointer data, gsize slice, const Block *block,
+                           G_GNUC_UNUSED GError **error)
+{
+    const Counter *counter = data;
+    const HipoDictionary *banks = dataset_dictionary(counter->dataset);
+    for (guint i = 0; i < hipo_dictionary_count(banks); i++) {
+        HipoBankCount count;
+        count_bank(counter, slice, block, hipo_dictionary_at(banks, i), &count, NULL);
+        counter->has_rows[i] = count.rows > 0;
+    }
+    return TRUE;
+}
+
+gboolean *table_sample(Dataset *dataset, gsize slice, Cancel *cancel, GError **error)
+{
+    g_autofree gboolean *has_rows =
+        g_new(gboolean, hipo_dictionary_count(dataset_dictionary(dataset)) + 1);
+    Counter counter = {dataset, dataset_slices(dataset, NULL, NULL, NULL), .has_rows = has_rows};
+    return visit_counts(&counter, slice, note_banks, cancel, error) ? g_steal_pointer(&has_rows)
+                                                                    : NULL;
+}
+
+guint64 table_stored_bytes(Dataset *dataset, gsize slice)
+{
+    const SliceList *list = dataset_slices(dataset, NULL, NULL, NULL);
+    const HipoRecordInfo *record = slices_record(list, slice);
+    return (guint64)record->length * (list->slices[slice].end - list->slices[slice].first) /
+           MAX(record->events, 1);
 }

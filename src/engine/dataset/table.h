@@ -43,3 +43,11 @@ BankTotal *table_totals(Dataset *dataset, const Request *hint, Cancel *cancel, G
 
 /* The same without reading anything; or NULL. */
 BankTotal *table_known_totals(Dataset *dataset);
+
+/* The last two are for a dataset whose slices are known. */
+
+/* For each bank of the dictionary, whether it has rows in one slice; for g_free(). */
+gboolean *table_sample(Dataset *dataset, gsize slice, Cancel *cancel, GError **error);
+
+/* A slice's share of its record as stored, by the number of events. It reads nothing. */
+guint64 table_stored_bytes(Dataset *dataset, gsize slice);

@@ -12,4 +12,3 @@ engine_sources += files(
   'space.c',
   'writer.c',
 )
-engine_sources += files('../scan/stored.c')

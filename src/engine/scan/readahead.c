@@ -46,10 +46,9 @@ struct Readahead {
     GArray *banks;      /* Rows */
     guint n_parts;
     gsize glance_left; /* the bytes of records that are still to be kept whole */
-    Breadth breadth;   /* after those */
     Window windows[N_WINDOWS];
     gboolean is_narrow;
-    gboolean is_growing;
+    gboolean shares_starts;
     guint64 clock;
     gsize span; /* the most slices that one read has needed */
 };
@@ -172,11 +171,18 @@ guint readahead_count_parts(Readahead *readahead)
 void readahead_expect_more(Readahead *readahead)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&readahead->lock);
+    if (readahead->glance_left == 0 && readahead->request->breadth != BREADTH_USUAL)
+        return;
     readahead->glance_left =
         MIN(share_of(cache_limit(readahead->scanner->cache), SHARE_GLANCE), MAX_GLANCE);
-    readahead->is_growing = TRUE;
-    readahead->breadth = readahead->request->breadth;
     readahead->request->breadth = BREADTH_ALL;
+    lru_trim(readahead->file_requests, 0);
+}
+
+void readahead_share_starts(Readahead *readahead)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&readahead->lock);
+    readahead->shares_starts = TRUE;
 }
 
 void readahead_narrow(Readahead *readahead)
@@ -191,7 +197,7 @@ static void count_glance(Readahead *readahead, gsize first, gsize end)
         readahead->glance_left -=
             MIN(readahead->glance_left, slices_record(readahead->list, i)->length);
         if (readahead->glance_left == 0) {
-            readahead->request->breadth = readahead->breadth;
+            readahead->request->breadth = BREADTH_USUAL;
             lru_trim(readahead->file_requests, 0);
         }
     }
@@ -345,7 +351,7 @@ static Window *window_at(Readahead *readahead, gsize slice)
 {
     Window *oldest = readahead->windows;
     Window *near = NULL;
-    gboolean is_start = readahead->is_growing;
+    gboolean is_start = readahead->shares_starts;
     for (Window *window = readahead->windows; window < readahead->windows + N_WINDOWS; window++) {
         if (window->last_use && window->position <= slice && slice <= window->ahead)
             return window;

@@ -30,9 +30,12 @@ void readahead_note_rows(Readahead *readahead, const HipoSchema *bank, guint64 r
 /* How many parts were added. */
 guint readahead_count_parts(Readahead *readahead);
 
-/* Has the first few records kept whole, for a reader that shows its columns one by one. Such
- * readers are the threads of an event loop, so others also learn where it begins; see starts.h. */
+/* Has the next few records kept whole, for a reader that shows its columns one by one. It applies
+ * only to a request of BREADTH_USUAL. */
 void readahead_expect_more(Readahead *readahead);
+
+/* Lets other readers learn where this one begins; see starts.h. */
+void readahead_share_starts(Readahead *readahead);
 
 /* Halves its memory, for a reader whose columns may fill all that is transient. Blocks that were
  * just read are evicted after those that still wait, so a window needs twice its size. */

@@ -1,9 +1,10 @@
-/* A basket: the entries of one branch in one cluster. */
+/* A basket: the entries of one branch for some whole slices. */
 #pragma once
 
 #include "engine/dataset/reader.h"
 #include "view/root/branches.h"
 #include "view/root/out.h"
+#include "view/root/packed.h"
 
 /* ROOT holds the size in an int, and adds a twentieth when it makes room. */
 #define BASKET_MAX_SIZE 2000000000U
@@ -13,27 +14,41 @@ typedef struct {
     guint64 fixed;
     guint64 each_event;
     guint64 each_row;
+    guint packed[N_PACKINGS]; /* how many have each of these contents */
 } BasketCost;
 
 typedef struct {
     const Branch *branch;
+    guint index; /* of that */
     guint64 position;
     guint64 size;
-    guint64 first_event;
+    gsize first_slice;
+    gsize end_slice;
     guint64 events;
+
+    const Table *table;  /* of the bank, with at least those slices */
+    guint64 first_event; /* in that */
     guint64 first_row;
     guint64 rows;
 } Basket;
 
-BasketCost basket_cost(const Branch *branch);
+/* is_empty gives the cost for basket_put_empty(). */
+BasketCost basket_cost(const Branch *branch, gboolean is_empty);
 
 static inline guint64 basket_size(const BasketCost *cost, guint64 events, guint64 rows)
 {
-    return cost->fixed + cost->each_event * events + cost->each_row * rows;
+    guint64 size = cost->fixed + cost->each_event * events + cost->each_row * rows;
+    for (Packing i = 0; i < N_PACKINGS; i++)
+        size += cost->packed[i] ? cost->packed[i] * packed_size(i, events) : 0;
+    return size;
 }
 
-/* Adds to the reader the columns that the baskets of a branch are made from. */
-void basket_prepare(const Branch *branch, Reader *reader);
+/* Fails if it is larger than ROOT can read. */
+gboolean basket_check(const Basket *basket, GError **error);
 
-/* Writes what the window holds of the basket. */
+/* Writes what the window holds of the basket. Fails at an event with more than the branch's
+ * most_rows. */
 gboolean basket_put(Out *out, const Basket *basket, Reader *reader, Cancel *cancel, GError **error);
+
+/* The same in compressed form, for a bank without rows. */
+void basket_put_empty(Out *out, const Basket *basket);

@@ -1,5 +1,4 @@
-/* Names are given out over the whole dictionary, so that files with equal dictionaries chain,
- * whichever of their banks have rows. */
+/* The branches depend on the dictionary, so that files with equal dictionaries chain. */
 #include "view/root/branches.h"
 
 #include "view/names.h"
@@ -9,6 +8,9 @@
 /* Of a bank's name, and of a column's. */
 #define MAX_NAME_PART 100
 
+/* Where rows are not counted: the most values of a branch in an event. ROOT allocates that many. */
+#define MOST_VALUES 100000
+
 /* The words of C++ and of RDataFrame that a name could spell: it has an underscore, or begins with
  * the "n" of a counter. */
 #define RESERVED                                                                                   \
@@ -17,13 +19,21 @@
     "reinterpret_cast static_assert static_cast tdfentry_ tdfslot_ thread_local wchar_t xor_eq"
 
 typedef struct {
-    Branch branch;     /* without a table if its bank is not shown */
+    Branch branch;
     gboolean verbatim; /* the name that it wishes for is spelled as in the file */
 } Candidate;
 
-/* Takes over the text. */
+gboolean root_bank_is_single(const HipoSchema *bank)
+{
+    static const char *const names[] = {"RUN::config", "HEL::online", "MC::Header", NULL};
+    return g_strv_contains(names, bank->name) || g_str_has_suffix(bank->name, "::Event");
+}
+
+/* Takes over the text. A most_rows of G_MAXUINT64 becomes what MOST_VALUES allows. */
 static void propose(GArray *candidates, Branch branch, char *text)
 {
+    if (branch.most_rows == G_MAXUINT64)
+        branch.most_rows = MAX(MOST_VALUES / branch.length, 1);
     const char *alphabet = G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_";
     gboolean starts_well = !g_ascii_isdigit(text[0]);
     gboolean verbatim = starts_well && text[strspn(text, alphabet)] == '\0';
@@ -34,12 +44,12 @@ static void propose(GArray *candidates, Branch branch, char *text)
 
 /* TTreeReader and RDataFrame take the counter of a branch "x[n][5]" for its number of values, and
  * drop the rest. So a column with several values in a row is flat, and has a counter of its own. */
-static void propose_bank(GArray *candidates, const HipoSchema *bank, const char *bank_name,
-                         const Table *table)
+static void propose_bank(GArray *candidates, Branch counter, const char *bank_name,
+                         gboolean has_scalars)
 {
-    gboolean is_scalar = bank->id == HIPO_ID_EVENTS;
-    Branch counter = {.kind = BRANCH_COUNTER, .table = table, .type = HIPO_INT32, .length = 1};
-    if (!is_scalar)
+    const HipoSchema *bank = counter.bank;
+    guint row_counter = candidates->len;
+    if (bank->id != HIPO_ID_EVENTS)
         propose(candidates, counter, g_strdup_printf("n%.*s", MAX_NAME_PART, bank_name));
 
     for (guint i = 0; i < bank->n_columns; i++) {
@@ -47,14 +57,14 @@ static void propose_bank(GArray *candidates, const HipoSchema *bank, const char 
         char *name =
             g_strdup_printf("%.*s_%.*s", MAX_NAME_PART, bank_name, MAX_NAME_PART, column->name);
         counter.length = column->length;
+        Branch branch = counter;
+        branch.kind = has_scalars && column->length == 1 ? BRANCH_SCALAR : BRANCH_ARRAY;
+        branch.column = (ColumnId){COLUMN_VALUES, i};
+        /* TTree::Draw takes an array of Char_t for a string. */
+        branch.type = column->type == HIPO_INT8 ? HIPO_INT16 : column->type;
+        branch.counter = column->length > 1 ? candidates->len : row_counter;
         if (column->length > 1)
             propose(candidates, counter, g_strconcat("n", name, NULL));
-        /* TTree::Draw takes an array of Char_t for a string. */
-        Branch branch = {.kind = is_scalar ? BRANCH_SCALAR : BRANCH_ARRAY,
-                         .table = table,
-                         .column = i,
-                         .type = column->type == HIPO_INT8 ? HIPO_INT16 : column->type,
-                         .length = column->length};
         propose(candidates, branch, name);
     }
 }
@@ -108,39 +118,49 @@ static void branch_clear(gpointer data)
     g_free(((Branch *)data)->name);
 }
 
-/* Takes over the names. */
-static GArray *keep_shown(Candidate *candidates, guint count)
+/* Those of the fullest slice: no event has more. */
+static guint64 most_rows(const Table *table)
 {
-    GArray *branches = g_array_new(FALSE, FALSE, sizeof(Branch));
-    g_array_set_clear_func(branches, branch_clear);
-    guint row_counter = 0;
-    for (guint i = 0; i < count; i++) {
-        Branch *branch = &candidates[i].branch;
-        if (!branch->table) {
-            branch_clear(branch);
-            continue;
-        }
-        if (branch->kind == BRANCH_COUNTER && branch->length == 1)
-            row_counter = branches->len;
-        branch->counter = branch->length == 1 ? row_counter : branches->len - 1;
-        g_array_append_vals(branches, branch, 1);
-    }
-    return branches;
+    guint64 most = 0;
+    for (gsize i = 0; table->rows > 0 && i < table->n_slices; i++)
+        most = MAX(most, table->slice_rows[i + 1] - table->slice_rows[i]);
+    return most;
 }
 
-GArray *root_branches_new(const Table *const *tables, guint n_tables)
+static gboolean has_scalars(Dataset *dataset, const HipoSchema *bank, const BankTotal *total)
 {
-    const Table *events = tables[n_tables - 1];
-    const HipoDictionary *dictionary = dataset_dictionary(events->dataset);
+    if (!root_bank_is_single(bank))
+        return FALSE;
+    if (!total || total->rows == total->events)
+        return TRUE;
+    g_message("%s: an event has several rows of %s, so its branches in events.root are arrays",
+              dataset_location(dataset), bank->name);
+    return FALSE;
+}
+
+GArray *root_branches_new(Dataset *dataset, const GPtrArray *tables, const BankTotal *totals)
+{
+    const HipoDictionary *dictionary = dataset_dictionary(dataset);
+    guint n_banks = hipo_dictionary_count(dictionary);
     g_autoptr(Names) names = names_of_dataset(dictionary, TRUE);
     g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(Candidate));
-    for (guint i = 0; i < hipo_dictionary_count(dictionary); i++) {
-        const HipoSchema *bank = hipo_dictionary_at(dictionary, i);
-        propose_bank(candidates, bank, names_of_listed_bank(names, i),
-                     (*tables)->bank == bank ? *tables++ : NULL);
+    Branch counter = {
+        .kind = BRANCH_COUNTER, .column = {COLUMN_OFFSETS}, .type = HIPO_INT32, .length = 1};
+    for (guint i = 0; i < n_banks; i++, counter.bank_index++) {
+        counter.bank = hipo_dictionary_at(dictionary, i);
+        gboolean is_single = has_scalars(dataset, counter.bank, totals ? &totals[i] : NULL);
+        counter.most_rows = tables ? most_rows(tables->pdata[i]) : G_MAXUINT64;
+        counter.most_rows = is_single ? 1 : counter.most_rows;
+        propose_bank(candidates, counter, names_of_listed_bank(names, (int)i), is_single);
     }
-    propose_bank(candidates, events->bank, events->bank->name, events);
-
+    counter.bank = hipo_events_schema();
+    counter.most_rows = 1;
+    propose_bank(candidates, counter, counter.bank->name, TRUE);
     settle((Candidate *)candidates->data, candidates->len);
-    return keep_shown((Candidate *)candidates->data, candidates->len);
+
+    GArray *branches = g_array_sized_new(FALSE, FALSE, sizeof(Branch), candidates->len);
+    g_array_set_clear_func(branches, branch_clear);
+    for (guint i = 0; i < candidates->len; i++)
+        g_array_append_val(branches, g_array_index(candidates, Candidate, i).branch);
+    return branches;
 }

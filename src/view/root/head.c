@@ -6,8 +6,6 @@
 #include "view/root/streamers.h"
 #include "view/root/ttree.h"
 
-#define FILE_NAME "events.root"
-
 /* Each in its form with positions of 64 bits. The release is the oldest that has been tried. */
 #define FILE_VERSION (1000000 + 62400)
 #define DIRECTORY_VERSION 1005
@@ -31,7 +29,7 @@ static void put_uuid(Out *out, const Head *head)
     const Digest *id = dataset_id(head->layout->events->dataset);
     out_16(out, 1); /* version */
     out_64(out, id->high);
-    out_64(out, id->low);
+    out_64(out, id->low + head->layout->is_stream);
 }
 
 /* From the directory's key to the end of the name and title that it repeats. */
@@ -123,7 +121,7 @@ static void put_front(Out *out, Head *head)
 
 void root_head_put(Out *out, const Layout *layout)
 {
-    const Key of_file = {.class_name = "TFile", .name = FILE_NAME, .title = ""};
+    const Key of_file = {.class_name = "TFile", .name = root_layout_name(layout), .title = ""};
     Head head = {
         .layout = layout,
         .directory = of_file,

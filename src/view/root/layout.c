@@ -13,47 +13,69 @@
 #define CLUSTER_SLICES 32
 
 /* ROOT reads 20 bytes for each basket when it opens the tree, and keeps them, in every thread.
- * Beyond this number the clusters grow instead. */
-#define MAX_BASKETS 3000000
+ * Beyond these numbers the baskets grow instead. */
+static const gsize most_baskets[N_GRIDS] = {[GRID_BUSY] = 3000000, [GRID_IDLE] = 1000000};
+
+/* For stream.root: the stored bytes times the branches. An idle basket then spans 2 GB. */
+#define MOST_STREAMED 2e15
+#define SLOT ((guint64)1 << 32)
 
 static void add_cost(BasketCost *sum, const BasketCost *cost)
 {
     sum->fixed += cost->fixed;
     sum->each_event += cost->each_event;
     sum->each_row += cost->each_row;
+    for (guint i = 0; i < N_PACKINGS; i++)
+        sum->packed[i] += cost->packed[i];
 }
 
+static void begin(Layout *layout, const Table *events, GArray *branches)
+{
+    layout->events = events;
+    layout->branches = branches;
+    layout->plans = g_new0(BranchPlan, branches->len + 1);
+    layout->n_banks = hipo_dictionary_count(dataset_dictionary(events->dataset)) + 1;
+    layout->banks = g_new0(LayoutBank, layout->n_banks);
+}
+
+/* The banks have their tables and grids. */
 static void place_branches(Layout *layout)
 {
-    layout->plans = g_new0(BranchPlan, layout->branches->len + 1);
-    guint index = 0;
     for (guint i = 0; i < layout->branches->len; i++) {
         const Branch *branch = root_layout_branch(layout, i);
-        if (branch->table != layout->banks[index].table)
-            layout->banks[++index].first_branch = i;
-        LayoutBank *bank = &layout->banks[index];
-        layout->plans[i] =
-            (BranchPlan){.cost = basket_cost(branch), .before = bank->cost, .bank = index};
-        add_cost(&bank->cost, &layout->plans[i].cost);
-        bank->n_branches++;
+        LayoutBank *bank = &layout->banks[branch->bank_index];
+        BasketCost cost = layout->is_stream ? (BasketCost){.fixed = SLOT}
+                                            : basket_cost(branch, bank->table->rows == 0);
+        layout->plans[i] = (BranchPlan){.cost = cost, .before = bank->cost};
+        add_cost(&bank->cost, &cost);
+        if (bank->n_branches++ == 0)
+            bank->first_branch = i;
+    }
+    for (guint i = 0; i < N_GRIDS; i++)
+        layout->grids[i].banks = g_new(guint, layout->n_banks);
+    for (guint i = 0; i < layout->n_banks; i++) {
+        Grid *grid = &layout->grids[layout->banks[i].grid];
+        layout->banks[i].rank = grid->n_banks;
+        grid->banks[grid->n_banks++] = i;
+        grid->n_branches += layout->banks[i].n_branches;
     }
 }
 
-/* Returns the bytes of the slice's rows, and notes their number in each bank. */
-static guint64 weigh_slice(Layout *layout, gsize slice)
+/* The bytes of its rows, or where those are not counted, of its record as stored. */
+static guint64 weigh_slice(const Layout *layout, gsize slice)
 {
+    if (layout->is_stream)
+        return table_stored_bytes(layout->events->dataset, slice);
     guint64 bytes = 0;
     for (guint i = 0; i < layout->n_banks; i++) {
-        LayoutBank *bank = &layout->banks[i];
-        guint64 rows = bank->table->slice_rows[slice + 1] - bank->table->slice_rows[slice];
-        bank->most_rows = MAX(bank->most_rows, rows);
-        bytes += rows * bank->table->bank->row_width;
+        const Table *table = layout->banks[i].table;
+        bytes += (table->slice_rows[slice + 1] - table->slice_rows[slice]) * table->bank->row_width;
     }
     return bytes;
 }
 
-/* A cluster begins with a slice that has events. */
-static GArray *cut_clusters(Layout *layout)
+/* The first slice of each cluster, were there no limit on their number. It has events. */
+static GArray *cut_clusters(const Layout *layout)
 {
     const guint64 *events = layout->events->slice_rows;
     GArray *firsts = g_array_new(FALSE, FALSE, sizeof(gsize));
@@ -72,123 +94,176 @@ static GArray *cut_clusters(Layout *layout)
     return firsts;
 }
 
-static void choose_clusters(Layout *layout)
+/* Joins as many of these cuts as the grid's limit calls for. But the first spans have 1, 1, 2, 4
+ * and so on, since a reader goes through its first once more for each branch that it shows. */
+static void choose_spans(Layout *layout, GridKind kind, const gsize *cuts, gsize count)
 {
-    g_autoptr(GArray) firsts = cut_clusters(layout);
-    gsize most = MAX(MAX_BASKETS / layout->branches->len, 1);
-    gsize step = MAX((firsts->len + most - 1) / most, 1);
-    layout->n_clusters = (firsts->len + step - 1) / step;
-    layout->first_slices = g_new(gsize, layout->n_clusters + 1);
-    for (gsize i = 0; i < layout->n_clusters; i++)
-        layout->first_slices[i] = g_array_index(firsts, gsize, i * step);
-    layout->first_slices[layout->n_clusters] = layout->events->n_slices;
+    Grid *grid = &layout->grids[kind];
+    gsize most = MAX(most_baskets[kind] / MAX(grid->n_branches, 1), 1);
+    gsize step = (count + most - 1) / most;
+    g_autoptr(GArray) firsts = g_array_new(FALSE, FALSE, sizeof(gsize));
+    for (gsize i = 0; i < count; i += CLAMP(i, 1, step))
+        g_array_append_val(firsts, cuts[i]);
+    grid->n_spans = firsts->len;
+    g_array_append_val(firsts, layout->events->n_slices);
+    grid->first_slices = g_array_steal(firsts, NULL);
 }
 
-static guint64 first_row(const Layout *layout, const Table *table, gsize cluster)
+static guint64 rows_in(const Table *table, const Grid *grid, gsize span)
 {
-    return table->slice_rows[layout->first_slices[cluster]];
+    const gsize *slices = &grid->first_slices[span];
+    return table ? table->slice_rows[slices[1]] - table->slice_rows[slices[0]] : 0;
 }
 
-static guint64 rows_in(const Layout *layout, const Table *table, gsize cluster)
+static void place_banks(const Layout *layout, Grid *grid, guint64 position)
 {
-    return first_row(layout, table, cluster + 1) - first_row(layout, table, cluster);
+    guint64 *start = grid->starts = g_new(guint64, grid->n_spans * grid->n_banks + 1);
+    *start = position;
+    for (gsize span = 0; span < grid->n_spans; span++) {
+        for (guint i = 0; i < grid->n_banks; i++, start++) {
+            const LayoutBank *bank = &layout->banks[grid->banks[i]];
+            start[1] = start[0] + basket_size(&bank->cost, rows_in(layout->events, grid, span),
+                                              rows_in(bank->table, grid, span));
+        }
+    }
 }
 
-static gboolean check_baskets(const Layout *layout, gsize cluster, const LayoutBank *bank,
-                              GError **error)
+static guint64 end_of(const Grid *grid)
 {
-    for (guint i = 0; i < bank->n_branches; i++) {
-        Basket basket = root_layout_basket(layout, cluster, bank->first_branch + i);
-        if (basket.size > BASKET_MAX_SIZE) {
-            g_set_error(error, HIPO_ERROR, HIPO_ERROR_UNSUPPORTED,
-                        "events.root: a basket of %s would take %" G_GUINT64_FORMAT
-                        " bytes, more than ROOT can read: select fewer events or banks",
-                        basket.branch->name, basket.size);
+    return grid->starts[grid->n_spans * grid->n_banks];
+}
+
+static void place_all(Layout *layout, const GArray *cuts)
+{
+    Grid *busy = &layout->grids[GRID_BUSY];
+    place_branches(layout);
+    choose_spans(layout, GRID_BUSY, (const gsize *)cuts->data, cuts->len);
+    choose_spans(layout, GRID_IDLE, busy->first_slices, busy->n_spans);
+    place_banks(layout, busy, 0);
+    place_banks(layout, &layout->grids[GRID_IDLE], end_of(busy));
+}
+
+static gboolean sum_baskets(Layout *layout, guint branch, GError **error)
+{
+    for (gsize span = 0; span < root_layout_grid(layout, branch)->n_spans; span++) {
+        Basket basket = root_layout_basket(layout, span, branch);
+        if (!basket_check(&basket, error))
             return FALSE;
-        }
+        layout->plans[branch].bytes += basket.size;
     }
     return TRUE;
 }
 
-static gboolean place_banks(Layout *layout, GError **error)
-{
-    guint64 *start = layout->starts = g_new0(guint64, layout->n_clusters * layout->n_banks + 1);
-    for (gsize cluster = 0; cluster < layout->n_clusters; cluster++) {
-        guint64 events = rows_in(layout, layout->events, cluster);
-        for (guint i = 0; i < layout->n_banks; i++, start++) {
-            const LayoutBank *bank = &layout->banks[i];
-            guint64 size = basket_size(&bank->cost, events, rows_in(layout, bank->table, cluster));
-            if (size > BASKET_MAX_SIZE && !check_baskets(layout, cluster, bank, error))
-                return FALSE;
-            start[1] = start[0] + size;
-        }
-    }
-    return TRUE;
-}
-
-gboolean root_layout_init(Layout *layout, const Table *const *tables, guint n_tables,
+gboolean root_layout_init(Layout *layout, const GPtrArray *tables, const BankTotal *totals,
                           GError **error)
 {
-    *layout = (Layout){
-        .events = tables[n_tables - 1],
-        .branches = root_branches_new(tables, n_tables),
-        .banks = g_new0(LayoutBank, n_tables),
-        .n_banks = n_tables,
-    };
-    for (guint i = 0; i < n_tables; i++)
-        layout->banks[i].table = tables[i];
-    place_branches(layout);
-    choose_clusters(layout);
-    return place_banks(layout, error);
+    const Table *events = tables->pdata[tables->len - 1];
+    begin(layout, events, root_branches_new(events->dataset, tables, totals));
+    for (guint i = 0; i < tables->len; i++) {
+        const Table *table = layout->banks[i].table = tables->pdata[i];
+        layout->banks[i].grid = table->rows > 0 ? GRID_BUSY : GRID_IDLE;
+    }
+    g_autoptr(GArray) cuts = cut_clusters(layout);
+    place_all(layout, cuts);
+    for (guint i = 0; i < layout->branches->len; i++)
+        if (!sum_baskets(layout, i, error))
+            return FALSE;
+    return TRUE;
+}
+
+gboolean root_layout_init_stream(Layout *layout, const Table *events, Cancel *cancel,
+                                 GError **error)
+{
+    layout->is_stream = TRUE;
+    begin(layout, events, root_branches_new(events->dataset, NULL, NULL));
+    guint n_branches = layout->branches->len;
+    double bytes = 0;
+    gsize largest = 0;
+    for (gsize i = 0; i < events->n_slices; i++) {
+        bytes += (double)weigh_slice(layout, i);
+        largest = weigh_slice(layout, i) > weigh_slice(layout, largest) ? i : largest;
+    }
+    if (bytes * n_branches > MOST_STREAMED) {
+        g_set_error(error, HIPO_ERROR, HIPO_ERROR_UNSUPPORTED,
+                    "%s: a stream.root of %u branches can hold %.0f GB, and here are %.0f: name "
+                    "your banks with @only, or make a TChain of each file's stream.root",
+                    dataset_location(events->dataset), n_branches, MOST_STREAMED / 1e9 / n_branches,
+                    bytes / 1e9);
+        return FALSE;
+    }
+
+    g_autoptr(GArray) cuts = cut_clusters(layout);
+    if ((guint64)cuts->len * n_branches > most_baskets[GRID_BUSY]) {
+        g_autofree gboolean *has_rows = table_sample(events->dataset, largest, cancel, error);
+        if (!has_rows)
+            return FALSE;
+        for (guint i = 0; i + 1 < layout->n_banks; i++)
+            layout->banks[i].grid = has_rows[i] ? GRID_BUSY : GRID_IDLE;
+    }
+    place_all(layout, cuts);
+    return TRUE;
 }
 
 void root_layout_clear(Layout *layout)
 {
-    g_array_unref(layout->branches);
+    g_clear_pointer(&layout->branches, g_array_unref);
     g_free(layout->plans);
     g_free(layout->banks);
-    g_free(layout->first_slices);
-    g_free(layout->starts);
+    for (guint i = 0; i < N_GRIDS; i++) {
+        g_free(layout->grids[i].banks);
+        g_free(layout->grids[i].first_slices);
+        g_free(layout->grids[i].starts);
+    }
 }
 
 gsize root_layout_memory(const Layout *layout)
 {
-    gsize size = layout->n_banks * sizeof(LayoutBank) +
-                 layout->n_clusters * (sizeof(gsize) + layout->n_banks * sizeof(guint64));
+    gsize size = layout->n_banks * (sizeof(LayoutBank) + N_GRIDS * sizeof(guint));
+    for (const Grid *grid = layout->grids; grid < layout->grids + N_GRIDS; grid++)
+        size += grid->n_spans * (sizeof(gsize) + grid->n_banks * sizeof(guint64));
     for (guint i = 0; i < layout->branches->len; i++)
         size += sizeof(Branch) + sizeof(BranchPlan) + strlen(root_layout_branch(layout, i)->name);
     return size;
 }
 
+guint64 root_layout_first_basket(const Layout *layout)
+{
+    return layout->is_stream ? SLOT : layout->head_size;
+}
+
 guint64 root_layout_file_size(const Layout *layout)
 {
-    return layout->head_size + layout->starts[layout->n_clusters * layout->n_banks];
+    return root_layout_first_basket(layout) + end_of(&layout->grids[GRID_IDLE]);
 }
 
-guint64 root_layout_first_event(const Layout *layout, gsize cluster)
-{
-    return first_row(layout, layout->events, cluster);
-}
-
-Basket root_layout_basket(const Layout *layout, gsize cluster, guint branch)
+Basket root_layout_basket(const Layout *layout, gsize span, guint branch)
 {
     const BranchPlan *plan = &layout->plans[branch];
-    const Table *table = layout->banks[plan->bank].table;
-    guint64 events = rows_in(layout, layout->events, cluster);
-    guint64 rows = rows_in(layout, table, cluster);
-    return (Basket){
+    const LayoutBank *bank = &layout->banks[root_layout_branch(layout, branch)->bank_index];
+    const Grid *grid = &layout->grids[bank->grid];
+    Basket basket = {
         .branch = root_layout_branch(layout, branch),
-        .position = layout->head_size + layout->starts[cluster * layout->n_banks + plan->bank] +
-                    basket_size(&plan->before, events, rows),
-        .size = basket_size(&plan->cost, events, rows),
-        .first_event = root_layout_first_event(layout, cluster),
-        .events = events,
-        .first_row = first_row(layout, table, cluster),
-        .rows = rows,
+        .index = branch,
+        .position =
+            root_layout_first_basket(layout) + grid->starts[span * grid->n_banks + bank->rank],
+        .first_slice = grid->first_slices[span],
+        .end_slice = grid->first_slices[span + 1],
+        .events = rows_in(layout->events, grid, span),
     };
+    if (layout->is_stream) {
+        basket.position += plan->before.fixed;
+        return basket;
+    }
+    basket.table = bank->table;
+    basket.first_event = root_layout_first_event(layout, grid, span);
+    basket.first_row = bank->table->slice_rows[basket.first_slice];
+    basket.rows = rows_in(bank->table, grid, span);
+    basket.position += basket_size(&plan->before, basket.events, basket.rows);
+    basket.size = basket_size(&plan->cost, basket.events, basket.rows);
+    return basket;
 }
 
-/* A position among the baskets of one bank in one cluster. */
+/* A position among the baskets of one bank in one span. */
 typedef struct {
     guint64 events;
     guint64 rows;
@@ -202,15 +277,17 @@ static gboolean begins_by(const void *plan, const void *key)
            spot->position;
 }
 
-void root_layout_find(const Layout *layout, guint64 position, gsize *cluster, guint *branch)
+Basket root_layout_find(const Layout *layout, guint64 position)
 {
-    position -= layout->head_size;
-    gsize part = search_part(layout->starts, layout->n_clusters * layout->n_banks, position);
-    const LayoutBank *bank = &layout->banks[part % layout->n_banks];
-    *cluster = part / layout->n_banks;
-    Spot spot = {rows_in(layout, layout->events, *cluster), rows_in(layout, bank->table, *cluster),
-                 position - layout->starts[part]};
+    position -= root_layout_first_basket(layout);
+    const Grid *grid =
+        &layout->grids[position < end_of(&layout->grids[GRID_BUSY]) ? GRID_BUSY : GRID_IDLE];
+    gsize part = search_part(grid->starts, grid->n_spans * grid->n_banks, position);
+    const LayoutBank *bank = &layout->banks[grid->banks[part % grid->n_banks]];
+    gsize span = part / grid->n_banks;
+    Spot spot = {rows_in(layout->events, grid, span), rows_in(bank->table, grid, span),
+                 position - grid->starts[part]};
     gsize begun = search_count_before(&layout->plans[bank->first_branch], bank->n_branches,
                                       sizeof(BranchPlan), begins_by, &spot);
-    *branch = bank->first_branch + (guint)begun - 1;
+    return root_layout_basket(layout, span, bank->first_branch + (guint)begun - 1);
 }

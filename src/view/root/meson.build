@@ -4,6 +4,7 @@ view_sources += files(
   'head.c',
   'layout.c',
   'out.c',
+  'packed.c',
   'root.c',
   'streamers.c',
   'ttree.c',

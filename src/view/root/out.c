@@ -140,7 +140,7 @@ static void put_key(Out *out, const Key *key, guint16 length)
     gboolean is_directory = key->position == OUT_DIRECTORY_POSITION;
     out_32(out, (guint32)key->size);
     out_16(out, KEY_VERSION);
-    out_32(out, (guint32)(key->size - length)); /* the same once inflated */
+    out_32(out, (guint32)(key->size - length + key->saved)); /* of the content, once inflated */
     out_32(out, OUT_DATE);
     out_16(out, length);
     out_16(out, 1); /* fCycle */

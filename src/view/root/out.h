@@ -63,6 +63,7 @@ typedef struct {
     guint16 extra;    /* bytes that a derived class adds to the key; the caller writes them */
     guint64 position; /* of the key */
     guint64 size;     /* of the key and what it holds */
+    guint64 saved;    /* by compressing that */
 } Key;
 
 guint16 out_key_length(const Key *key);

@@ -1,81 +1,131 @@
-/* The view for events.root: sends each part of a read to the head or to a basket. */
+/* The view for both ROOT files: sends each part of a read to the head or to a basket. */
 #include "view/root/root.h"
 
 #include "engine/core/error.h"
 #include "engine/core/shares.h"
+#include "hipo/error.h"
 #include "view/events.h"
+#include "view/interest.h"
 #include "view/root/head.h"
 
-/* What the opens of one dataset share. ROOT opens a file in each thread, and uproot for each range
- * that it reads. So an open must be cheap, and must take over the branches of those before it. */
+/* ROOT reads this much of a basket to learn its size, however short it is. */
+#define KEY_READ 128
+
+/* What the opens of one file share. ROOT opens it in each thread, and uproot for each range that it
+ * reads, so an open must be cheap. */
 typedef struct {
     Layout layout;
-    gint *trail; /* atomic; for each branch, 1 + the cluster in which it was last read, or 0 */
+    Interest *interest; /* a column for each branch */
 } Shared;
 
 typedef struct {
-    const ViewSpec *spec;
-    Shared *shared;
-
-    GMutex lock;    /* guards reader */
-    Reader *reader; /* NULL until a basket is read */
+    const Layout *layout;
+    Follower *follower;
 } Root;
 
-static void shared_free(gpointer data)
+static const char stream_key;
+
+static gboolean is_stream(const ViewSpec *spec)
 {
-    Shared *shared = data;
-    root_layout_clear(&shared->layout);
-    g_free(shared->trail);
-    g_free(shared);
+    return spec->format == VIEW_STREAM_ROOT;
 }
 
-static gboolean check_memory(Dataset *dataset, gsize size, GError **error)
+static gconstpointer key_of(const ViewSpec *spec)
 {
-    if (size <= share_of(cache_limit(dataset_cache(dataset)), SHARE_FOOTER))
+    return is_stream(spec) ? (gconstpointer)&stream_key : &root_format;
+}
+
+static void shared_free(Shared *shared)
+{
+    root_layout_clear(&shared->layout);
+    g_clear_pointer(&shared->interest, interest_free);
+    g_free(shared);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Shared, shared_free)
+
+/* The totals show which banks have two rows in an event. That matters only for scalars. */
+static gboolean needs_totals(const Dataset *dataset)
+{
+    const HipoDictionary *banks = dataset_dictionary(dataset);
+    for (guint i = 0; i < hipo_dictionary_count(banks); i++)
+        if (root_bank_is_single(hipo_dictionary_at(banks, i)))
+            return TRUE;
+    return FALSE;
+}
+
+static gboolean lay_out(Layout *layout, const ViewSpec *spec, Cancel *cancel, GError **error)
+{
+    Dataset *dataset = spec->dataset;
+    g_autoptr(Request) hint = dataset_request(dataset, spec->user);
+    if (is_stream(spec)) {
+        const Table *events = table_count(dataset, hipo_events_schema(), hint, cancel, error);
+        return events && root_layout_init_stream(layout, events, cancel, error);
+    }
+    g_autofree BankTotal *totals = NULL;
+    if (needs_totals(dataset) && !(totals = table_totals(dataset, hint, cancel, error)))
+        return FALSE;
+    const GPtrArray *tables = events_tables(spec, cancel, error);
+    return tables && root_layout_init(layout, tables, totals, error);
+}
+
+static gboolean check_memory(const Layout *layout, gsize size, GError **error)
+{
+    if (size <= share_of(cache_limit(dataset_cache(layout->events->dataset)), SHARE_FOOTER))
         return TRUE;
     g_set_error(error, ENGINE_ERROR, ENGINE_ERROR_MEMORY,
-                "events.root: its layout needs memory=%" G_GUINT64_FORMAT
+                "%s: its layout needs memory=%" G_GUINT64_FORMAT
                 "M; raise that, or select fewer events or banks",
-                (share_memory_for(size, SHARE_FOOTER) >> 20) + 1);
+                root_layout_name(layout), (share_memory_for(size, SHARE_FOOTER) >> 20) + 1);
     return FALSE;
+}
+
+static Interest *interest_in(const Layout *layout)
+{
+    g_autofree InterestColumn *columns = g_new(InterestColumn, layout->branches->len);
+    for (guint i = 0; i < layout->branches->len; i++) {
+        const Branch *branch = root_layout_branch(layout, i);
+        columns[i] =
+            (InterestColumn){branch->bank, layout->banks[branch->bank_index].table, branch->column};
+    }
+    return interest_new(layout->events->dataset, columns, layout->branches->len);
 }
 
 /* The dataset owns the result. */
 static Shared *shared_of(const ViewSpec *spec, Cancel *cancel, GError **error)
 {
-    Shared *shared = dataset_recall(spec->dataset, &root_format);
-    if (shared)
-        return shared;
-    const GPtrArray *tables = events_tables(spec, cancel, error);
-    if (!tables)
-        return NULL;
-
-    shared = g_new0(Shared, 1);
+    Shared *known = dataset_recall(spec->dataset, key_of(spec));
+    if (known)
+        return known;
+    g_autoptr(Shared) shared = g_new0(Shared, 1);
     Layout *layout = &shared->layout;
-    gboolean fits =
-        root_layout_init(layout, (const Table *const *)tables->pdata, tables->len, error);
-    gsize size = root_layout_memory(layout) + layout->branches->len * sizeof *shared->trail;
-    if (!fits || !check_memory(spec->dataset, size, error)) {
-        shared_free(shared);
+    if (!lay_out(layout, spec, cancel, error))
         return NULL;
-    }
+    gsize size = root_layout_memory(layout) + interest_size(layout->branches->len);
+    if (!check_memory(layout, size, error))
+        return NULL;
     root_head_measure(layout);
-    shared->trail = g_new0(gint, layout->branches->len);
-    return dataset_remember(spec->dataset, &root_format, shared, size, shared_free);
+    shared->interest = interest_in(layout);
+    return dataset_remember(spec->dataset, key_of(spec), g_steal_pointer(&shared), size,
+                            (GDestroyNotify)shared_free);
 }
 
+/* The layout of stream.root may take a look at one record. */
 static gboolean root_size_is_known(const ViewSpec *spec)
 {
-    return dataset_recall(spec->dataset, &root_format) || events_are_counted(spec);
+    if (dataset_recall(spec->dataset, key_of(spec)))
+        return TRUE;
+    if (is_stream(spec) || !events_are_counted(spec))
+        return FALSE;
+    g_autofree BankTotal *totals = table_known_totals(spec->dataset);
+    return totals || !needs_totals(spec->dataset);
 }
 
 static gboolean root_size(const ViewSpec *spec, guint64 *size, Cancel *cancel, GError **error)
 {
     const Shared *shared = shared_of(spec, cancel, error);
-    if (!shared)
-        return FALSE;
-    *size = root_layout_file_size(&shared->layout);
-    return TRUE;
+    if (shared)
+        *size = root_layout_file_size(&shared->layout);
+    return shared != NULL;
 }
 
 static gpointer root_open(const ViewSpec *spec, Cancel *cancel, GError **error)
@@ -83,64 +133,76 @@ static gpointer root_open(const ViewSpec *spec, Cancel *cancel, GError **error)
     Shared *shared = shared_of(spec, cancel, error);
     if (!shared)
         return NULL;
-    Root *root = g_new(Root, 1);
-    *root = (Root){.spec = spec, .shared = shared};
-    g_mutex_init(&root->lock);
-    return root;
+    return g_memdup2(&(Root){&shared->layout, follower_new(shared->interest, spec)}, sizeof(Root));
 }
 
 static void root_free(gpointer state)
 {
-    Root *root = state;
-    g_clear_pointer(&root->reader, reader_free);
-    g_mutex_clear(&root->lock);
-    g_free(root);
+    follower_free(((Root *)state)->follower);
+    g_free(state);
 }
 
-/* An open that begins where others have just read goes on with their branches. */
-static Reader *start_reader(const Root *root, gsize cluster)
+static gboolean put_counted(const Root *root, Out *out, Cancel *cancel, GError **error)
 {
-    const Layout *layout = &root->shared->layout;
-    Reader *reader = NULL;
-    for (guint i = 0; i < layout->branches->len; i++) {
-        gsize passed = (gsize)g_atomic_int_get(&root->shared->trail[i]);
-        if (passed == 0 || (passed != cluster && passed != cluster + 1))
-            continue;
-        if (!reader)
-            reader = reader_new(root->spec->dataset, root->spec->user, READER_FIXED);
-        basket_prepare(root_layout_branch(layout, i), reader);
+    while (out->position < out->end) {
+        Basket basket = root_layout_find(root->layout, out->position);
+        if (basket.table->rows == 0)
+            basket_put_empty(out, &basket);
+        else if (!basket_put(out, &basket,
+                             follower_read(root->follower, basket.index, basket.first_slice),
+                             cancel, error))
+            return FALSE;
     }
-    return reader ? reader : reader_new(root->spec->dataset, root->spec->user, READER_GROWING);
+    return TRUE;
 }
 
-static Reader *reader_at(Root *root, gsize cluster)
+static gboolean refuse_gap(const Layout *layout, GError **error)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&root->lock);
-    if (!root->reader)
-        root->reader = start_reader(root, cluster);
-    return root->reader;
+    g_set_error(error, HIPO_ERROR, HIPO_ERROR_UNSUPPORTED,
+                "%s: stream.root was read between its baskets, so not by ROOT: make a copy with "
+                "hadd, or read events.root",
+                dataset_location(layout->events->dataset));
+    return FALSE;
+}
+
+/* A read must begin in a basket, whose rows are counted now. */
+static gboolean put_slot(const Root *root, Out *out, Cancel *cancel, GError **error)
+{
+    if (out->position < root_layout_first_basket(root->layout))
+        return refuse_gap(root->layout, error);
+    Basket basket = root_layout_find(root->layout, out->position);
+    if (out->position - basket.position >= BASKET_MAX_SIZE)
+        return refuse_gap(root->layout, error);
+
+    Reader *reader = follower_read(root->follower, basket.index, basket.first_slice);
+    g_autofree Table *table = reader_count(reader, basket.branch->bank, basket.first_slice,
+                                           basket.end_slice, cancel, error);
+    if (!table)
+        return FALSE;
+    BasketCost cost = basket_cost(basket.branch, FALSE);
+    basket.table = table;
+    basket.first_event = 0;
+    basket.rows = table->rows;
+    basket.size = basket_size(&cost, basket.events, basket.rows);
+    if (out->position - basket.position >= MAX(basket.size, KEY_READ))
+        return refuse_gap(root->layout, error);
+    return basket_check(&basket, error) && basket_put(out, &basket, reader, cancel, error);
 }
 
 static gboolean root_read(gpointer state, guint64 position, gsize length, guint8 *bytes,
                           Cancel *cancel, GError **error)
 {
-    Root *root = state;
-    const Layout *layout = &root->shared->layout;
+    const Root *root = state;
+    const Layout *layout = root->layout;
     Out out = {.position = position, .start = position, .end = position + length};
     out.bytes = bytes;
     if (position < layout->head_size)
         root_head_put(&out, layout);
-
-    while (out.position < out.end) {
-        gsize cluster = 0;
-        guint branch = 0;
-        root_layout_find(layout, out.position, &cluster, &branch);
-        Reader *reader = reader_at(root, cluster);
-        g_atomic_int_set(&root->shared->trail[branch], (gint)cluster + 1);
-        Basket basket = root_layout_basket(layout, cluster, branch);
-        if (!basket_put(&out, &basket, reader, cancel, error))
-            return FALSE;
-    }
+    if (!layout->is_stream)
+        return put_counted(root, &out, cancel, error);
+    if (position >= layout->head_size && !put_slot(root, &out, cancel, error))
+        return FALSE;
+    out_zeros(&out, out.end - MIN(out.position, out.end));
     return TRUE;
 }
 

@@ -10,6 +10,7 @@
 #define DEFAULT_BASKET_SIZE 32000
 #define DEFAULT_ENTRY_OFFSETS 1000
 #define DEFAULT_ENTRY_LIMIT 1000000000000U
+#define DEFAULT_AUTO_FLUSH (-30000000)
 
 typedef struct {
     Out *out;
@@ -28,46 +29,49 @@ static const LeafType leaf_types[] = {
     [HIPO_FLOAT32] = {"TLeafF", 'F'}, [HIPO_FLOAT64] = {"TLeafD", 'D'},
 };
 
-typedef guint64 (*TableValue)(const Layout *layout, gsize cluster, guint branch);
+typedef enum {
+    TABLE_SIZES,
+    TABLE_POSITIONS,
+    TABLE_FIRST_EVENTS,
+    TABLE_LAST_EVENTS,
+    TABLE_EVENTS,
+} TableKind;
 
-static guint64 size_of_basket(const Layout *layout, gsize cluster, guint branch)
+static guint64 table_value(const Layout *layout, TableKind kind, guint branch, gsize span)
 {
-    return cluster < layout->n_clusters ? root_layout_basket(layout, cluster, branch).size : 0;
+    const Grid *grid = root_layout_grid(layout, branch);
+    switch (kind) {
+    case TABLE_SIZES:
+        return span < grid->n_spans && !layout->is_stream
+                   ? root_layout_basket(layout, span, branch).size
+                   : 0;
+    case TABLE_POSITIONS:
+        return span < grid->n_spans ? root_layout_basket(layout, span, branch).position : 0;
+    case TABLE_FIRST_EVENTS:
+        return root_layout_first_event(layout, grid, span);
+    case TABLE_LAST_EVENTS:
+        return root_layout_first_event(layout, grid, span + 1) - 1;
+    default:
+        return root_layout_first_event(layout, grid, span + 1) -
+               root_layout_first_event(layout, grid, span);
+    }
 }
 
-static guint64 position_of_basket(const Layout *layout, gsize cluster, guint branch)
-{
-    return cluster < layout->n_clusters ? root_layout_basket(layout, cluster, branch).position : 0;
-}
-
-static guint64 first_event(const Layout *layout, gsize cluster, G_GNUC_UNUSED guint branch)
-{
-    return root_layout_first_event(layout, cluster);
-}
-
-static guint64 last_event(const Layout *layout, gsize cluster, G_GNUC_UNUSED guint branch)
-{
-    return root_layout_first_event(layout, cluster + 1) - 1;
-}
-
-static guint64 events_in(const Layout *layout, gsize cluster, G_GNUC_UNUSED guint branch)
-{
-    return root_layout_first_event(layout, cluster + 1) - root_layout_first_event(layout, cluster);
-}
-
-static void put_table(const Writer *writer, gsize count, gsize width, TableValue value,
-                      guint branch)
+/* A number for each of the first count spans of a branch. */
+static inline void put_table(const Writer *writer, TableKind kind, guint branch, gsize count)
 {
     Out *out = writer->out;
+    gsize width = kind == TABLE_SIZES ? sizeof(guint32) : sizeof(guint64);
     out_8(out, count > 0); /* whether the pointer is set */
     guint64 end = out->position + count * width;
     OutSpan span = out_span(out, count, width);
     out->position += span.first * width;
     for (gsize i = span.first; i < span.end; i++) {
-        if (width == sizeof(guint32))
-            out_32(out, (guint32)value(writer->layout, i, branch));
+        guint64 value = table_value(writer->layout, kind, branch, i);
+        if (kind == TABLE_SIZES)
+            out_32(out, (guint32)value);
         else
-            out_64(out, value(writer->layout, i, branch));
+            out_64(out, value);
     }
     out->position = end;
 }
@@ -138,7 +142,7 @@ static void put_leaf(const Writer *writer, guint index, const char *title)
     out_zeros(out, size); /* fMinimum */
     /* ROOT sizes its buffers by a counter's fMaximum, so any upper bound will do. */
     if (branch->kind == BRANCH_COUNTER)
-        out_32(out, (guint32)layout->banks[layout->plans[index].bank].most_rows * branch->length);
+        out_32(out, (guint32)branch->most_rows * branch->length);
     else
         out_zeros(out, size);
     out_end(out, typed);
@@ -148,24 +152,23 @@ static void put_leaf(const Writer *writer, guint index, const char *title)
 static void put_branch_numbers(Out *out, const Layout *layout, guint index)
 {
     const Branch *branch = root_layout_branch(layout, index);
-    BasketCost cost = layout->plans[index].cost;
-    cost.fixed *= layout->n_clusters;
+    gsize baskets = root_layout_grid(layout, index)->n_spans;
     guint64 events = layout->events->rows;
-    guint64 bytes = basket_size(&cost, events, branch->table->rows);
+    guint64 bytes = layout->plans[index].bytes;
 
     out_32(out, 0); /* fCompress */
     out_32(out, DEFAULT_BASKET_SIZE);
     out_32(out, branch->kind == BRANCH_ARRAY ? DEFAULT_ENTRY_OFFSETS : 0);
-    out_32(out, (guint32)layout->n_clusters); /* fWriteBasket */
-    out_64(out, events);                      /* fEntryNumber */
+    out_32(out, (guint32)baskets); /* fWriteBasket */
+    out_64(out, events);           /* fEntryNumber */
     put_io_features(out);
-    out_32(out, 0);                               /* fOffset */
-    out_32(out, (guint32)layout->n_clusters + 1); /* fMaxBaskets */
-    out_32(out, 0);                               /* fSplitLevel */
-    out_64(out, events);                          /* fEntries */
-    out_64(out, 0);                               /* fFirstEntry */
-    out_64(out, bytes);                           /* fTotBytes */
-    out_64(out, bytes);                           /* fZipBytes */
+    out_32(out, 0);                    /* fOffset */
+    out_32(out, (guint32)baskets + 1); /* fMaxBaskets */
+    out_32(out, 0);                    /* fSplitLevel */
+    out_64(out, events);               /* fEntries */
+    out_64(out, 0);                    /* fFirstEntry */
+    out_64(out, bytes);                /* fTotBytes */
+    out_64(out, bytes);                /* fZipBytes */
 }
 
 /* Returns the position of its leaf. */
@@ -194,9 +197,10 @@ static guint64 put_branch(const Writer *writer, guint index)
     put_leaf(writer, index, leaf_title);
     out_end(out, leaves);
     out_end(out, out_begin_array(out, 0)); /* fBaskets, those in memory */
-    put_table(writer, layout->n_clusters + 1, sizeof(guint32), size_of_basket, index);
-    put_table(writer, layout->n_clusters + 1, sizeof(guint64), first_event, index);
-    put_table(writer, layout->n_clusters + 1, sizeof(guint64), position_of_basket, index);
+    gsize baskets = root_layout_grid(layout, index)->n_spans;
+    put_table(writer, TABLE_SIZES, index, baskets + 1);
+    put_table(writer, TABLE_FIRST_EVENTS, index, baskets + 1);
+    put_table(writer, TABLE_POSITIONS, index, baskets + 1);
     out_string(out, ""); /* fFileName */
     out_end(out, mark);
     out_end(out, pointee);
@@ -240,17 +244,19 @@ static void put_branches_and_leaves(Writer *writer, guint64 key_position)
     out_end(out, leaves);
 }
 
-/* Each cluster but the last is a range of its own. The last ends with the tree, so fAutoFlush need
- * only reach that far. ROOT also sizes its read cache by it, and so it is that of the largest. */
+/* Each cluster but the last is a range of its own. A last range would become an empty cluster in
+ * what hadd makes. hadd -O takes fAutoFlush from its first file, so that depends on no data.
+ *
+ * With no bytes and no fAutoFlush, stream.root gets no TTreeCache. That could prefetch nothing, and
+ * would go through the tables of all branches in use for each basket that is read. */
 static void put_tree_numbers(const Writer *writer)
 {
     Out *out = writer->out;
     const Layout *layout = writer->layout;
-    guint64 bytes = root_layout_file_size(layout) - layout->head_size;
-    gsize ranges = MAX(layout->n_clusters, 1) - 1;
-    guint64 most_events = 0;
-    for (gsize i = 0; i < layout->n_clusters; i++)
-        most_events = MAX(most_events, events_in(layout, i, 0));
+    guint64 bytes = layout->is_stream ? 0 : root_layout_file_size(layout) - layout->head_size;
+    gint64 auto_flush = layout->is_stream ? 0 : DEFAULT_AUTO_FLUSH;
+    guint last = layout->branches->len - 1; /* of _events, whose spans are the clusters */
+    gsize ranges = MAX(root_layout_grid(layout, last)->n_spans, 1) - 1;
 
     out_64(out, layout->events->rows); /* fEntries */
     out_64(out, bytes);                /* fTotBytes */
@@ -267,10 +273,10 @@ static void put_tree_numbers(const Writer *writer)
     out_64(out, DEFAULT_ENTRY_LIMIT); /* fMaxEntryLoop */
     out_64(out, 0);                   /* fMaxVirtualSize */
     out_64(out, (guint64)-300000000); /* fAutoSave */
-    out_64(out, most_events);         /* fAutoFlush */
+    out_64(out, (guint64)auto_flush); /* fAutoFlush */
     out_64(out, 1000000);             /* fEstimate */
-    put_table(writer, ranges, sizeof(guint64), last_event, 0);
-    put_table(writer, ranges, sizeof(guint64), events_in, 0);
+    put_table(writer, TABLE_LAST_EVENTS, last, ranges);
+    put_table(writer, TABLE_EVENTS, last, ranges);
 }
 
 void ttree_put(Out *out, const Layout *layout, guint64 key_position)

@@ -1,4 +1,4 @@
-"""ROOT itself reads events.root, without a warning, and gets the values that were written."""
+"""ROOT itself reads both ROOT files, without a warning, and gets the values that were written."""
 
 import shutil
 from dataclasses import replace
@@ -56,6 +56,11 @@ def mounted(module_mount, tmp_path_factory):
     return module_mount(source)
 
 
+@pytest.fixture(params=["events.root", "stream.root"])
+def leaf(request):
+    return request.param
+
+
 @pytest.fixture
 def run(cern_root, mounted, tmp_path):
     """Runs statements in tmp_path, where mnt leads to the mount. Returns what they print."""
@@ -72,29 +77,37 @@ def flat(array):
     return ak.to_numpy(ak.flatten(array, axis=None))
 
 
-def test_ttreereader_gets_every_value(run, tmp_path):
+def test_ttreereader_gets_every_value(run, leaf, tmp_path):
     expected = expected_branches(MODEL)
     calls = [
         f'save_{"scalar" if counts is None else "array"}<{C_TYPES[values.dtype.str]}>(t, "{name}");'
         for name, (values, counts) in expected.items()
     ]
-    run('auto t = open_tree("mnt/@all/events.root");' + "\n".join(calls))
+    run(f'auto t = open_tree("mnt/@all/{leaf}");' + "\n".join(calls))
     for name, (values, _) in expected.items():
         assert_same((tmp_path / name).read_bytes(), values, name)
 
 
-def test_draw_and_scan_take_int8_for_numbers_also_in_a_tchain(run, tmp_path):
-    printed = run("""
+def test_draw_and_scan_take_int8_for_numbers_also_in_a_tchain(run, leaf, tmp_path):
+    printed = run(f"""
         TChain chain("events");
-        chain.Add("mnt/run_1.hipo/events.root");
-        chain.Add("mnt/run_1.hipo/@tag7/@only,REC_Particle/events.root");
-        chain.Add("mnt/run_2.hipo/events.root");
+        chain.Add("mnt/run_1.hipo/@tag1/{leaf}");
+        chain.Add("mnt/run_1.hipo/{leaf}");
+        chain.Add("mnt/run_1.hipo/@tag7/@only,REC_Particle/{leaf}");
+        chain.Add("mnt/run_2.hipo/{leaf}");
         auto count =
             chain.Draw("REC_Particle_charge:REC_Particle_pz", "REC_Particle_pid > 0", "goff");
         save("charge", chain.GetV1(), count);
         save("pz", chain.GetV2(), count);
-        open_tree("mnt/run_2.hipo/events.root")->Scan("REC_Traj_layer", "", "", 1, 7);
+        count = chain.Draw("REC_Particle_pz", "RUN_config_event > 0", "goff");
+        save("cut", chain.GetV1(), count);
+        open_tree("mnt/run_2.hipo/{leaf}")->Scan("REC_Traj_layer", "", "", 1, 7);
     """)
+    # A cut on a bank of one row holds for all particles of the event.
+    passes = expected_branches(MODEL)["RUN_config_event"][0] > 0
+    cut = MODEL.column("REC::Particle", "pz")[np.repeat(passes, MODEL.counts("REC::Particle"))]
+    assert_same((tmp_path / "cut").read_bytes(), cut.astype("<f8"))
+
     chosen = MODEL.column("REC::Particle", "pid") > 0
     for name in ("charge", "pz"):
         expected = MODEL.column("REC::Particle", name)[chosen].astype("<f8")
@@ -106,15 +119,15 @@ def test_draw_and_scan_take_int8_for_numbers_also_in_a_tchain(run, tmp_path):
     assert [[int(cell) for cell in row] for row in rows] == [[7, *at] for at in enumerate(layers)]
 
 
-def test_rdataframe_shares_the_clusters_among_threads(run, tmp_path):
-    printed = run("""
-        auto clusters = open_tree("mnt/@all/events.root")->GetClusterIterator(0);
-        for (int i = 0; i < 4; i++) {
+def test_rdataframe_shares_the_clusters_among_threads(run, leaf, tmp_path):
+    printed = run(f"""
+        auto clusters = open_tree("mnt/@all/{leaf}")->GetClusterIterator(0);
+        for (int i = 0; i < 4; i++) {{
             clusters.Next();
             printf("%lld ", clusters.GetNextEntry());
-        }
+        }}
         ROOT::EnableImplicitMT(3);
-        ROOT::RDataFrame frame("events", "mnt/@all/events.root");
+        ROOT::RDataFrame frame("events", "mnt/@all/{leaf}");
         frame.Filter("nRUN_config == 1").Snapshot("events", "snapshot.root");
     """)
     assert printed.split() == ["150", "300", "450", str(MODEL.events)]
@@ -126,13 +139,25 @@ def test_rdataframe_shares_the_clusters_among_threads(run, tmp_path):
         assert_same(flat(got[name]), values, name)
 
 
-@pytest.mark.parametrize("flags", [["-ff"], ["-O"]], ids=["baskets as they are", "entry by entry"])
-def test_hadd_merges_files(cern_root, mounted, tmp_path, flags):
-    parts = [mounted / f"@all/{part}/events.root" for part in ("@0-400", "@400-9999")]
-    done = run_beside_root(cern_root, "hadd", *flags, "merged.root", *parts, cwd=tmp_path)
+def hadd(cern_root, flags, parts, out):
+    done = run_beside_root(cern_root, "hadd", *flags, out, *parts, cwd=out.parent)
     assert done.returncode == 0
     assert [line for line in done.stderr.splitlines() if not line.startswith("Info in")] == []
-    merged = uproot.open(tmp_path / "merged.root")["events"].arrays()
+    return out
+
+
+def test_hadd_gives_the_same_size_in_any_order(cern_root, mounted, tmp_path, leaf):
+    parts = [mounted / f"@all/{part}/{leaf}" for part in ("@0-1", "@1-9999")]
+    forward = hadd(cern_root, ["-O"], parts, tmp_path / "a.root").stat().st_size
+    backward = hadd(cern_root, ["-O"], parts[::-1], tmp_path / "b.root").stat().st_size
+    assert forward == pytest.approx(backward, rel=0.01)
+
+
+@pytest.mark.parametrize("flags", [["-ff"], ["-O"]], ids=["baskets as they are", "entry by entry"])
+def test_hadd_merges_files(cern_root, mounted, tmp_path, leaf, flags):
+    """The first has no rows of any bank."""
+    parts = [mounted / f"@all/{part}/{leaf}" for part in ("@0-0", "@0-1", "@1-400", "@400-9999")]
+    merged = uproot.open(hadd(cern_root, flags, parts, tmp_path / "merged.root"))["events"].arrays()
     for name, (values, _) in expected_branches(MODEL).items():
         assert_same(flat(merged[name]), values, name)
 

@@ -114,6 +114,37 @@ def test_a_name_does_not_depend_on_which_banks_have_rows(mount, tmp_path):
     assert tree.arrays(filter_name="A*").tolist() == [{"A_b_c": [], "A_b_c_2": [7]}]
 
 
+def test_banks_of_one_row_are_scalars_unless_an_event_has_two(mount, tmp_path):
+    names = ["RUN::config", "HEL::online", "MC::Header", "RECFT::Event", "REC::Events"]
+    schemas = [Schema.of(name, 1, item, "a/B,b/D,c/S#2") for item, name in enumerate(names)]
+    one = Event([each.bank([-7], [2.5], [[1, 2]]) for each in schemas])
+    two = Event([schemas[1].bank([1, 2], [3, 4], [[5, 6], [7, 8]])])
+    file = File(schemas, [Record([Event(), one, Event(), Event(), one] * 900), Record([two])])
+    mounted = mount(write(tmp_path / "run.hipo", file))
+    assert_root_file_matches(mounted / "@0-4500/events.root", Model.of(file).range(0, 4500))
+    assert "several rows" not in mounted.log
+    assert_root_file_matches(mounted / "events.root", Model.of(file))
+    assert "an event has several rows of HEL::online" in mounted.log
+    first = open_tree(mounted.path).arrays(filter_name="*_a", entry_stop=2, how=dict)
+    assert [each.tolist() for each in first.values()] == [
+        [0, -7],
+        [[], [-7]],
+        [0, -7],
+        [0, -7],
+        [[], [-7]],
+    ]
+
+
+def test_banks_without_rows_take_next_to_no_space(mount, tmp_path):
+    file = samples.ordinary_file(records=2, events=6000)
+    columns = tuple(Column(f"c{i}", "BSIFLD"[i % 6]) for i in range(50))
+    file.schemas = [*file.schemas, Schema("MC::Event", 1, 1, columns), Schema("W", 1, 2, columns)]
+    mounted = mount(write(tmp_path / "run.hipo", file))
+    assert_root_file_matches(mounted / "events.root", Model.of(file))
+    filled = (mounted / "@filled/events.root").stat().st_size
+    assert (mounted / "events.root").stat().st_size < 1.1 * filled
+
+
 def test_clusters_end_with_records_and_small_records_are_joined(mount, tmp_path):
     large = samples.large_file(6, record_kb=1500)
     small = samples.ordinary_file(records=70, events=3)
@@ -185,7 +216,7 @@ def test_clusters_grow_where_baskets_would_be_too_many(mount, tmp_path):
     records = [Record([Event()], repeat=32 * 800 - 1), Record([Event([schema.bank(*row)])])]
     mounted = mount(write(tmp_path / "wide.hipo", File([schema], records)), "memory=64M")
     branch = open_tree(mounted.path)["W_c3995"]
-    assert branch.entry_offsets == list(range(0, 32 * 800 + 1, 64))
+    assert branch.entry_offsets == [0, 32, *range(64, 32 * 800 + 1, 64)]
     assert branch.array(entry_start=-2).tolist() == [[], [95]]
     assert mounted.stats()["memory_peak"] <= 64 << 20
 
