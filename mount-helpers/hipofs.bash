@@ -37,6 +37,7 @@ _hipofs_unlisted() {
         events.hipo dump.txt' -- "$name")
     ((${#COMPREPLY[@]} > 0)) || return
     [[ $name != @* ]] || compopt -o nospace
+    return 0
 }
 
 # For other commands: complete -o default -F _hipofs_path ls cat root

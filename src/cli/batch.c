@@ -271,7 +271,7 @@ Status batch_run(const Arguments *arguments, Log *log)
     if (!user_assume(arguments->options.setuid, &error))
         return status_report(error);
     if (arguments->options.setuid)
-        user_settle();
+        user_drop_root();
 
     (void)signal(SIGXFSZ, SIG_IGN); /* a cache file at its size limit is a fault like any other */
     int signals = process_catch_signals();

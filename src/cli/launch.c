@@ -76,7 +76,7 @@ static int run_command_as_user(const Arguments *arguments)
     if (!user_assume(arguments->options.setuid, &error))
         return (int)status_report(error);
     if (arguments->options.setuid)
-        user_settle();
+        user_drop_root();
     return run_command(arguments->command);
 }
 

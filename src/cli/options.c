@@ -79,7 +79,7 @@ static const char *const without_effect[] = {
     "nodiratime", "relatime", "norelatime", "strictatime", "nostrictatime", "lazytime",
     "nolazytime", "iversion", "noiversion", "mand", "nomand", "silent", "loud", "symfollow",
     "nosymfollow", "seclabel",
-    /* FUSE's, for what hipofs settles itself. The kernel adds the first two to a remount. */
+    /* FUSE's, for what hipofs decides itself. The kernel adds the first two to a remount. */
     "user_id", "group_id", "default_permissions", "subtype", "nonempty", "kernel_cache",
     "auto_cache", "clone_fd", "max_read", "max_threads", "max_idle_threads",
     NULL,

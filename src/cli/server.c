@@ -164,7 +164,7 @@ static gboolean start_watcher(const Server *server, GError **error)
     close(life[1]);
     if (server->parent >= 0)
         close(server->parent);
-    user_settle();
+    user_drop_root();
     process_detach(server->inherited, FALSE);
     process_wait(life[0], -1, -1, -1);
     mountpoint_clear_if_dead(server->mountpoint);
@@ -201,7 +201,7 @@ static gboolean start(Server *server)
         process_run(open_source, server, server->signals, server->parent, &server->error) &&
         make_mount(server, &server->error);
     if (options->setuid)
-        user_settle();
+        user_drop_root();
     return mounted;
 }
 

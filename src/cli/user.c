@@ -49,7 +49,7 @@ void user_borrow_root(void)
     (void)syscall(SYS_setresuid, -1, 0, -1);
 }
 
-void user_settle(void)
+void user_drop_root(void)
 {
     uid_t uid = getuid();
     if (setresuid(uid, uid, uid) != 0)

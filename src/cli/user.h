@@ -11,4 +11,4 @@ gboolean user_assume(const char *name, GError **error);
 void user_borrow_root(void);
 
 /* Makes the real user the only one, in all threads and for good. */
-void user_settle(void);
+void user_drop_root(void);

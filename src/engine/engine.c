@@ -87,7 +87,6 @@ static void make_catalog(Engine *engine, Source *source)
                                            .scanner = &engine->scanner,
                                            .metadata = &engine->metadata,
                                            .habits = engine->habits,
-                                           .declarations = declarations_new(),
                                            .salvage = engine->options.salvage};
     engine->catalog = (Catalog){.tools = &engine->dataset_tools,
                                 .files = &engine->files,
@@ -202,7 +201,6 @@ void engine_free(Engine *engine)
     pool_free(engine->job_tools.inflated);
     pool_free(engine->job_tools.directories);
     pool_free(engine->job_tools.inputs);
-    declarations_free(engine->dataset_tools.declarations);
     habits_free(engine->habits);
     g_clear_pointer(&engine->disk, disk_free);
     cache_free(engine->cache);
@@ -228,11 +226,6 @@ const EngineOptions *engine_options(Engine *engine)
 void engine_charge(Engine *engine, gssize bytes)
 {
     cache_charge(engine->cache, bytes);
-}
-
-void engine_declare(Engine *engine, const ColumnSet *columns)
-{
-    declarations_add(engine->dataset_tools.declarations, columns);
 }
 
 gboolean engine_index(Engine *engine, const char *path, Cancel *cancel, GError **error)

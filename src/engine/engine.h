@@ -35,9 +35,6 @@ const EngineOptions *engine_options(Engine *engine);
 /* Counts memory of the layers above against memory=, and evicts for it; negative to return it. */
 void engine_charge(Engine *engine, gssize bytes);
 
-/* Says, before any pass, that these columns will be read; see declarations.h. */
-void engine_declare(Engine *engine, const ColumnSet *columns);
-
 /* index_file(), for an engine that has a disk cache. */
 gboolean engine_index(Engine *engine, const char *path, Cancel *cancel, GError **error);
 

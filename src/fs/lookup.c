@@ -45,7 +45,7 @@ Node *lookup_find(Call *call, const char *name, GError **error)
     return parent ? find(call, parent, name, error) : NULL;
 }
 
-Node *lookup_settle(Call *call, gboolean only_looks, GError **error)
+Node *lookup_resolve(Call *call, gboolean only_looks, GError **error)
 {
     g_autoptr(Node) node = resolve(call, error);
     if (!node)

@@ -19,4 +19,4 @@ Node *lookup_find(Call *call, const char *name, GError **error);
  * with ESTALE. But it gives a real directory to a call that only looks, as stat() does, and to one
  * that comes back with the stand-in, as through an O_PATH descriptor. An unreadable node is only
  * given to a call that only looks, unless tree_guess_listing() has names for it. */
-Node *lookup_settle(Call *call, gboolean only_looks, GError **error);
+Node *lookup_resolve(Call *call, gboolean only_looks, GError **error);

@@ -32,7 +32,7 @@ static void add_name(gpointer data, const char *name, gboolean is_directory)
 
 static gboolean list(Call *call, GError **error)
 {
-    g_autoptr(Node) node = lookup_settle(call, FALSE, error);
+    g_autoptr(Node) node = lookup_resolve(call, FALSE, error);
     if (!node)
         return FALSE;
     g_autoptr(GByteArray) listing = g_byte_array_new();

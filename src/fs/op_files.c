@@ -18,7 +18,7 @@ static gboolean open_report(Call *call, G_GNUC_UNUSED GError **error)
 static gboolean open_view(Call *call, GError **error)
 {
     OpenFile *file = ((Opening *)call)->file;
-    g_autoptr(Node) node = lookup_settle(call, FALSE, error);
+    g_autoptr(Node) node = lookup_resolve(call, FALSE, error);
     if (!node)
         return FALSE;
     Finding current;

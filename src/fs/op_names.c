@@ -115,7 +115,7 @@ typedef struct {
 static gboolean examine(Call *call, GError **error)
 {
     Finding *finding = &((Getattr *)call)->finding;
-    g_autoptr(Node) node = lookup_settle(call, TRUE, error);
+    g_autoptr(Node) node = lookup_resolve(call, TRUE, error);
     if (!node)
         return FALSE;
     *finding = node_finding(node);
@@ -163,7 +163,7 @@ typedef struct {
 static gboolean check_access(Call *call, GError **error)
 {
     int mask = ((Access *)call)->mask;
-    g_autoptr(Node) node = lookup_settle(call, mask == F_OK, error);
+    g_autoptr(Node) node = lookup_resolve(call, mask == F_OK, error);
     if (!node || !tree_check_access(call->tree, &call->caller, &node->path, mask, error))
         return FALSE;
     if (mask == X_OK) /* as chdir() asks */

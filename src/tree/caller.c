@@ -21,6 +21,14 @@ gboolean tree_complain(GError **error, int code, const char *format, ...)
     return FALSE;
 }
 
+void tree_say_where(GError **error, const TreePath *parent, const char *name)
+{
+    if (error && (*error)->domain == TREE_COMPLAINT) {
+        g_autofree char *text = tree_path_text(parent, name);
+        g_prefix_error(error, "%s: ", text);
+    }
+}
+
 gboolean caller_check_right(const Caller *caller, Source *source, const char *path,
                             SourceRight right, GError **error)
 {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "source/source.h"
+#include "tree/path.h"
 
 typedef struct {
     SourceUser user;
@@ -19,6 +20,9 @@ GQuark tree_complaint_error_quark(void);
 /* Each sets its error, and is FALSE. */
 gboolean tree_refuse(GError **error, int code);
 gboolean tree_complain(GError **error, int code, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/* Puts the path of a name in front of a complaint about it. */
+void tree_say_where(GError **error, const TreePath *parent, const char *name);
 
 /* Refuses unless the caller has this right to a path in the source. */
 gboolean caller_check_right(const Caller *caller, Source *source, const char *path,

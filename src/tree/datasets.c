@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "engine/catalog/catalog.h"
+#include "tree/hints.h"
 #include "tree/memo.h"
 #include "tree/parts.h"
 #include "tree/unlisted.h"
@@ -215,8 +216,6 @@ static void step_to_name(Target *target, const Name *name)
 static gboolean step_to_unlisted(Target *target, const Unlisted *unlisted, const UnlistedUse *use,
                                  gboolean enters, GError **error)
 {
-    if (unlisted->check && !unlisted->check(use, error))
-        return FALSE;
     target->kind = unlisted->kind;
     target->spec.format = unlisted->format;
     if (unlisted->bank) {
@@ -241,14 +240,6 @@ static UnlistedScope scopes_of(const TreePath *directory)
            (directory->kind <= TREE_DATASET ? UNLISTED_IN_DATASET : 0);
 }
 
-static void say_where(GError **error, const TreePath *parent, const char *name)
-{
-    if (error && (*error)->domain == TREE_COMPLAINT) {
-        g_autofree char *text = tree_path_text(parent, name);
-        g_prefix_error(error, "%s: ", text);
-    }
-}
-
 static gboolean step_to_part(Engine *engine, const char *name, Target *target, GError **error)
 {
     g_autoptr(Dataset) cut = target->spec.dataset;
@@ -271,13 +262,14 @@ static gboolean step(Datasets *datasets, const Caller *caller, const TreePath *p
     }
 
     const Unlisted *unlisted = unlisted_find(name, scopes_of(parent), is_taken, names);
-    if (!unlisted)
-        return tree_refuse(error, ENOENT);
-    UnlistedUse use = {datasets->engine, caller, unlisted_argument(unlisted, name),
+    UnlistedUse use = {datasets->engine, caller,
+                       unlisted ? unlisted_argument(unlisted, name) : NULL,
                        .dataset = target->spec.dataset, .names = names};
-    if (step_to_unlisted(target, unlisted, &use, enters, error))
+    if (!unlisted)
+        hints_in_dataset(&target->spec, names, name, error);
+    else if (step_to_unlisted(target, unlisted, &use, enters, error))
         return TRUE;
-    say_where(error, parent, name);
+    tree_say_where(error, parent, name);
     return FALSE;
 }
 

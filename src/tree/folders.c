@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "engine/catalog/catalog.h"
+#include "tree/hints.h"
 #include "tree/unlisted.h"
 
 typedef struct {
@@ -75,10 +76,14 @@ gboolean folder_look_up(Engine *engine, const Caller *caller, const TreePath *fo
         (g_error_matches(failure, TREE_REFUSAL, ENOENT) ? UNLISTED_IN_FOLDER : 0);
     const Unlisted *unlisted =
         unlisted_find(name, scopes, is_taken, &(Probe){engine, caller, folder});
-    if (unlisted)
+    if (unlisted) {
         *finding = (Finding){.kind = unlisted->kind, .size = unlisted->size};
-    else
+    } else if (scopes & UNLISTED_IN_FOLDER) {
+        hints_in_folder(name, error);
+        tree_say_where(error, folder, name);
+    } else {
         g_propagate_error(error, g_steal_pointer(&failure));
+    }
     return unlisted != NULL;
 }
 

@@ -3,6 +3,7 @@ tree_sources = files(
   'datasets.c',
   'faults.c',
   'folders.c',
+  'hints.c',
   'journal.c',
   'memo.c',
   'only.c',

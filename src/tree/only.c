@@ -29,7 +29,7 @@ static gboolean add_term(const UnlistedUse *use, const char *term, ColumnSet *ch
     g_autoptr(Names) names = names_of_bank(bank);
     for (char **word = words + 1; *word; word++) {
         ColumnId column;
-        if (!words_find_column(names, *word, &column, error)) {
+        if (!words_find_column(use->dataset, bank, names, *word, &column, error)) {
             g_prefix_error(error, "in %s ", words[0]);
             return FALSE;
         }
@@ -38,6 +38,19 @@ static gboolean add_term(const UnlistedUse *use, const char *term, ColumnSet *ch
                                                        : PART_OFFSETS);
     }
     return TRUE;
+}
+
+/* A comma where a dot was meant. chosen has the banks of the earlier terms. */
+static gboolean check_not_a_column(const UnlistedUse *use, const char *term,
+                                   const ColumnSet *chosen, GError **error)
+{
+    if (chosen->banks->len == 0 || words_find_bank(use->dataset, use->names, term, NULL))
+        return TRUE;
+    const HipoSchema *bank = column_set_at(chosen, chosen->banks->len - 1)->bank;
+    g_autoptr(Names) names = names_of_bank(bank);
+    return !words_find_column(use->dataset, bank, names, term, &(ColumnId){0}, NULL) ||
+           tree_complain(error, ENOENT, "%s is a column, so a dot goes before it, as in BANK.%s",
+                         term, term);
 }
 
 Dataset *only_make(const UnlistedUse *use, GError **error)
@@ -49,7 +62,7 @@ Dataset *only_make(const UnlistedUse *use, GError **error)
     g_autoptr(ColumnSet) chosen = column_set_new();
     g_auto(GStrv) terms = g_strsplit(use->argument + 1, ",", -1);
     for (char **term = terms; *term; term++)
-        if (!add_term(use, *term, chosen, error))
+        if (!check_not_a_column(use, *term, chosen, error) || !add_term(use, *term, chosen, error))
             return NULL;
     return catalog_only(engine_catalog(use->engine), use->dataset, chosen, use->caller->cancel,
                         error);

@@ -36,9 +36,10 @@ static void term_clear(Term *term)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Term, term_clear)
 
-/* names are those of the bank. */
-static gboolean parse_term(const Names *names, const char *text, Term *term, GError **error)
+static gboolean parse_term(const Dataset *dataset, const HipoSchema *bank, const char *text,
+                           Term *term, GError **error)
 {
+    g_autoptr(Names) names = names_of_bank(bank);
     term->words = g_strsplit(text, ".", 3);
     if (g_strv_length(term->words) != 3)
         return tree_complain(error, ENOENT, "\"%s\" is not a condition such as pid.eq.11", text);
@@ -46,24 +47,25 @@ static gboolean parse_term(const Names *names, const char *text, Term *term, GEr
     ColumnId column = {0};
     term->subject = is_count(names, term->words[0]) ? SUBJECT_COUNT : SUBJECT_COLUMN;
     if (term->subject == SUBJECT_COLUMN &&
-        !words_find_column(names, term->words[0], &column, error))
+        !words_find_column(dataset, bank, names, term->words[0], &column, error))
         return FALSE;
     term->column = column.index;
     if (column.kind == COLUMN_ROW)
         term->subject = SUBJECT_ROW;
     else if (column.kind != COLUMN_VALUES)
         return tree_complain(error, ENOENT,
-                             "a condition cannot test %s; take events by their number with "
+                             "a condition cannot test %s; take events by their position with "
                              "@FIRST-END or @pick",
                              term->words[0]);
     return TRUE;
 }
 
-static gboolean add_test(Condition *condition, const Names *names, const char *text, GError **error)
+static gboolean add_test(Condition *condition, const Dataset *dataset, const HipoSchema *bank,
+                         const char *text, GError **error)
 {
     g_auto(Term) term = {0};
     g_autoptr(GError) fault = NULL;
-    return parse_term(names, text, &term, error) &&
+    return parse_term(dataset, bank, text, &term, error) &&
            (condition_add(condition, term.subject, term.column, term.words[1], term.words[2],
                           &fault) ||
             tree_complain(error, ENOENT, "in %s: %s", text, fault->message));
@@ -83,7 +85,8 @@ static gboolean check_name(const UnlistedUse *use, const char *example, GError *
     if (!check_length(use, error))
         return FALSE;
     return catalog_sparse_depth(use->dataset) < CATALOG_MAX_SPARSE ||
-           tree_complain(error, ENOENT, "a path may have %d of @where, @skim and @pick at most",
+           tree_complain(error, ENOENT,
+                         "a path may have %d of @where, @skim, @runs and @pick at most",
                          CATALOG_MAX_SPARSE);
 }
 
@@ -94,10 +97,9 @@ static Condition *parse_condition(const Dataset *dataset, const Names *banks, ch
     const HipoSchema *bank = words_find_bank(dataset, banks, terms[0], error);
     if (!bank)
         return NULL;
-    g_autoptr(Names) names = names_of_bank(bank);
     g_autoptr(Condition) condition = catalog_condition(dataset, bank, spares_scalers);
     for (char **term = terms + 1; *term; term++)
-        if (!add_test(condition, names, *term, error))
+        if (!add_test(condition, dataset, bank, *term, error))
             return NULL;
     return g_steal_pointer(&condition);
 }
@@ -139,11 +141,11 @@ Dataset *selections_make_skim(const UnlistedUse *use, GError **error)
     return make_conditional(use, TRUE, error);
 }
 
-static gboolean add_join_test(const Join *join, const Names *names, const char *text,
+static gboolean add_join_test(const Join *join, const Dataset *dataset, const char *text,
                               GError **error)
 {
     g_auto(Term) term = {0};
-    if (!parse_term(names, text, &term, error))
+    if (!parse_term(dataset, join->bank, text, &term, error))
         return FALSE;
     if (term.subject == SUBJECT_COUNT)
         return tree_complain(error, ENOENT, "a join takes one row, so it cannot test %s",
@@ -181,9 +183,8 @@ static gboolean parse_join(const UnlistedUse *use, const GStrv terms, Join *join
         return FALSE;
     if (join->bank == hipo_events_schema())
         return tree_complain(error, ENOENT, "%s cannot be joined", terms[2]);
-    g_autoptr(Names) names = names_of_bank(join->bank);
     for (char **term = terms + 3; *term; term++)
-        if (!add_join_test(join, names, *term, error))
+        if (!add_join_test(join, use->dataset, *term, error))
             return FALSE;
     return TRUE;
 }
@@ -205,7 +206,8 @@ static gboolean find_pick_file(const Caller *caller, Source *picks, const char *
         return FALSE;
     g_autofree char *path = source_describe(picks, name);
     if (g_file_test(path, G_FILE_TEST_IS_SYMLINK))
-        return tree_complain(error, ENOENT, "%s is a link, which @pick does not follow", path);
+        return tree_complain(error, ENOENT, "%s is a link, which @pick and @runs do not follow",
+                             path);
     g_autoptr(GError) fault = NULL;
     if (!source_stat(picks, name, stat, caller->cancel, &fault)) {
         if (fault->code == EINTR)
@@ -220,19 +222,37 @@ static gboolean find_pick_file(const Caller *caller, Source *picks, const char *
            tree_refuse(error, fault->code == ESTALE ? ESTALE : EACCES);
 }
 
+static gboolean find_list(const UnlistedUse *use, PickFile *file, GError **error)
+{
+    file->source = engine_options(use->engine)->picks;
+    if (!file->source || g_str_equal(file->name, ".") || g_str_equal(file->name, ".."))
+        return tree_complain(error, ENOENT,
+                             "@pick and @runs name a file in the directory of the option picks=");
+    return find_pick_file(use->caller, file->source, file->name, &file->stat, error);
+}
+
 Dataset *selections_make_pick(const UnlistedUse *use, GError **error)
 {
-    Source *picks = engine_options(use->engine)->picks;
     if (!check_name(use, "@pick,good.txt", error))
         return NULL;
-    const char *name = use->argument + 1;
-    if (!picks || g_str_equal(name, ".") || g_str_equal(name, "..")) {
-        tree_complain(error, ENOENT, "@pick names a file in the directory of the option picks=");
+    PickFile file = {use->argument + 1};
+    return find_list(use, &file, error) ? catalog_pick(engine_catalog(use->engine), use->dataset,
+                                                       &file, use->caller->cancel, error)
+                                        : NULL;
+}
+
+Dataset *selections_make_runs(const UnlistedUse *use, GError **error)
+{
+    static const char option[] = ",scalers";
+    if (!check_name(use, "@runs,good.txt", error))
         return NULL;
-    }
-    SourceStat stat;
-    if (!find_pick_file(use->caller, picks, name, &stat, error))
+    g_autofree char *name = g_strdup(use->argument + 1);
+    gboolean spares_scalers = g_str_has_suffix(name, option);
+    if (spares_scalers)
+        name[strlen(name) - strlen(option)] = '\0';
+    PickFile file = {name};
+    if (!find_list(use, &file, error))
         return NULL;
-    return catalog_pick(engine_catalog(use->engine), use->dataset, picks, name, &stat,
+    return catalog_runs(engine_catalog(use->engine), use->dataset, &file, spares_scalers,
                         use->caller->cancel, error);
 }

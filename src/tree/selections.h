@@ -7,5 +7,6 @@
 Dataset *selections_make_where(const UnlistedUse *use, GError **error);
 Dataset *selections_make_skim(const UnlistedUse *use, GError **error);
 Dataset *selections_make_pick(const UnlistedUse *use, GError **error);
+Dataset *selections_make_runs(const UnlistedUse *use, GError **error);
 Dataset *selections_make_join(const UnlistedUse *use, GError **error);
 Dataset *selections_make_joined(const UnlistedUse *use, GError **error);

@@ -2,6 +2,7 @@
 #include "tree/tree.h"
 
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "tree/datasets.h"
@@ -277,7 +278,9 @@ TreeKind tree_guess_kind(Tree *tree, const TreePath *parent, const char *name)
     if (unlisted)
         return tree_is_directory(unlisted->kind) ? unlisted->kind : TREE_VIEW;
     if (parent->kind == TREE_FOLDER)
-        return catalog_admits(engine_catalog(tree->engine), name) ? TREE_FILE : TREE_FOLDER;
+        return strchr(name, '.') && catalog_admits(engine_catalog(tree->engine), name)
+                   ? TREE_FILE
+                   : TREE_FOLDER;
     return *name == '@' || parent->kind == TREE_PARTS ? TREE_DATASET : TREE_BANK;
 }
 

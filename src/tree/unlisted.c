@@ -129,12 +129,18 @@ static const Unlisted table[] = {
     {"@where", only_takes, UNLISTED_IN_DATASET, TREE_DATASET, .make = selections_make_where},
     {"@skim", only_takes, UNLISTED_IN_DATASET, TREE_DATASET, .make = selections_make_skim},
     {"@pick", only_takes, UNLISTED_IN_DATASET, TREE_DATASET, .make = selections_make_pick},
+    {"@runs", only_takes, UNLISTED_IN_DATASET, TREE_DATASET, .make = selections_make_runs},
     {"@parts", only_takes, UNLISTED_IN_DATASET, TREE_PARTS, .make = parts_make},
     {"@joined", NULL, UNLISTED_IN_DATASET, TREE_DATASET, .make = selections_make_joined},
     {"@join", only_takes, UNLISTED_IN_DATASET, TREE_DATASET, .make = selections_make_join},
     {"_origin", NULL, UNLISTED_IN_DATASET, TREE_BANK, .bank = origin_schema},
     {"@", is_range, UNLISTED_IN_DATASET, TREE_DATASET, .make = make_range},
 };
+
+const Unlisted *unlisted_at(guint index)
+{
+    return index < G_N_ELEMENTS(table) ? &table[index] : NULL;
+}
 
 /* Without those in front that the row's own spelling lacks. */
 static const char *without_underscores(const Unlisted *row, const char *name)

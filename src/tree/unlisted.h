@@ -32,9 +32,6 @@ typedef struct {
     UnlistedScope scope;
     TreeKind kind;
 
-    /* In a dataset, and optional: rejects a name at its lookup, with tree_complain(). */
-    gboolean (*check)(const UnlistedUse *use, GError **error);
-
     /* TREE_DATASET, TREE_BANKS. It may complain too. In a folder, the tree checks the caller's
      * rights to the folder and to the result, and a lookup does not call it. */
     Dataset *(*make)(const UnlistedUse *use, GError **error);
@@ -62,5 +59,8 @@ const Unlisted *unlisted_find(const char *name, UnlistedScope scopes, NameIsTake
 
 /* The same for a name that has been found before. */
 const Unlisted *unlisted_recall(const char *name, UnlistedScope scopes);
+
+/* Each in turn, and then NULL. */
+const Unlisted *unlisted_at(guint index);
 
 const char *unlisted_argument(const Unlisted *unlisted, const char *name);

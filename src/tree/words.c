@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "engine/compute/join.h"
 #include "tree/caller.h"
 #include "view/escape.h"
 
@@ -29,25 +30,24 @@ static guint cost_of_change(char from, char to)
 {
     if (from == to)
         return 0;
-    return g_ascii_tolower(from) == g_ascii_tolower(to) ? 1 : 2;
+    return g_ascii_tolower(from) == g_ascii_tolower(to) ? 1 : WORDS_SLIP;
 }
 
-/* Levenshtein's, where a change of case counts half. It gives up once it has reached the limit. */
-static guint distance(const char *wish, const char *name, guint limit)
+guint words_distance(const char *wish, const char *name, guint limit)
 {
     guint costs[ESCAPE_NAME_MAX + 1];
     guint length = (guint)MIN(strlen(name), ESCAPE_NAME_MAX);
     for (guint i = 0; i <= length; i++)
-        costs[i] = 2 * i;
+        costs[i] = WORDS_SLIP * i;
     for (guint least = 0; *wish; wish++) {
         if (least >= limit)
             return limit;
         guint diagonal = costs[0];
-        least = costs[0] += 2;
+        least = costs[0] += WORDS_SLIP;
         for (guint i = 1; i <= length; i++) {
             guint changed = diagonal + cost_of_change(*wish, name[i - 1]);
             diagonal = costs[i];
-            costs[i] = MIN(changed, MIN(costs[i], costs[i - 1]) + 2);
+            costs[i] = MIN(changed, MIN(costs[i], costs[i - 1]) + WORDS_SLIP);
             least = MIN(least, costs[i]);
         }
     }
@@ -66,8 +66,9 @@ static char *nearest_word(const Names *names, const char *wish, gboolean is_bank
     guint least = G_MAXUINT;
     for (guint i = 0; i < names_count(names); i++) {
         const Name *name = names_at(names, i);
-        guint cost =
-            name->listed && is_kind(name, is_bank) ? distance(wish, name->name, least) : least;
+        guint cost = name->listed && is_kind(name, is_bank)
+                         ? words_distance(wish, name->name, least)
+                         : least;
         if (cost < least) {
             least = cost;
             nearest = name->name;
@@ -102,10 +103,29 @@ const HipoSchema *words_find_bank(const Dataset *dataset, const Names *names, co
                : hipo_dictionary_at(dataset_dictionary(dataset), name->bank);
 }
 
-gboolean words_find_column(const Names *names, const char *word, ColumnId *column, GError **error)
+gboolean words_check_not_joined(const Dataset *dataset, const HipoSchema *bank, const char *name,
+                                GError **error)
 {
-    const Name *name = find(names, word, FALSE, error);
+    const HipoDictionary *banks = dataset_dictionary(dataset);
+    g_auto(Joined) joined = {0};
+    if (!*name || !join_is_particle_bank(bank) || !join_banks(banks, NULL, &joined, NULL))
+        return TRUE;
+    const HipoSchema *wider = hipo_dictionary_at(joined.banks, bank - hipo_dictionary_at(banks, 0));
+    for (guint c = bank->n_columns; c < wider->n_columns; c++)
+        if (g_str_equal(wider->columns[c].name, name))
+            return tree_complain(error, ENOENT,
+                                 "the column %s needs @joined/ before it in the path", name);
+    return TRUE;
+}
+
+gboolean words_find_column(const Dataset *dataset, const HipoSchema *bank, const Names *names,
+                           const char *word, ColumnId *column, GError **error)
+{
+    g_autoptr(GError) complaint = NULL;
+    const Name *name = find(names, word, FALSE, &complaint);
     if (name)
         *column = name->column;
+    else if (words_check_not_joined(dataset, bank, word, error))
+        g_propagate_error(error, g_steal_pointer(&complaint));
     return name != NULL;
 }

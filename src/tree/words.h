@@ -9,4 +9,14 @@ const HipoSchema *words_find_bank(const Dataset *dataset, const Names *names, co
                                   GError **error);
 
 /* names are those of the bank. */
-gboolean words_find_column(const Names *names, const char *word, ColumnId *column, GError **error);
+gboolean words_find_column(const Dataset *dataset, const HipoSchema *bank, const Names *names,
+                           const char *word, ColumnId *column, GError **error);
+
+/* Complains if @joined would give the bank a column of this name. */
+gboolean words_check_not_joined(const Dataset *dataset, const HipoSchema *bank, const char *name,
+                                GError **error);
+
+/* Levenshtein's distance, in which a change of case counts 1 and any other slip WORDS_SLIP. It
+ * gives up once it has reached the limit. */
+#define WORDS_SLIP 2
+guint words_distance(const char *wish, const char *name, guint limit);

@@ -49,6 +49,8 @@ gboolean format_rows_are_known(const ViewSpec *spec)
 
 const Table *format_table(const ViewSpec *spec, Cancel *cancel, GError **error)
 {
+    if (spec->table)
+        return spec->table;
     g_autoptr(Request) hint = dataset_request(spec->dataset, spec->user);
     if (spec->format == VIEW_TABLE_TEXT)
         column_set_add_bank(hint->columns, spec->bank);
@@ -57,9 +59,15 @@ const Table *format_table(const ViewSpec *spec, Cancel *cancel, GError **error)
     return table_count(spec->dataset, spec->bank, hint, cancel, error);
 }
 
+Reader *format_reader(const ViewSpec *spec)
+{
+    return spec->reader ? reader_borrow(spec->reader)
+                        : reader_new(spec->dataset, spec->user, READER_FIXED);
+}
+
 gboolean format_count_rows(const ViewSpec *spec, guint64 *rows, Cancel *cancel, GError **error)
 {
-    if (has_a_row_for_each_event(spec)) {
+    if (has_a_row_for_each_event(spec) && !spec->table) {
         const DatasetSummary *summary = dataset_summary(spec->dataset, cancel, error);
         if (!summary)
             return FALSE;
@@ -69,7 +77,7 @@ gboolean format_count_rows(const ViewSpec *spec, guint64 *rows, Cancel *cancel, 
     const Table *table = format_table(spec, cancel, error);
     if (!table)
         return FALSE;
-    *rows = table->rows;
+    *rows = shows_offsets(spec) ? table->events + 1 : table->rows;
     return TRUE;
 }
 

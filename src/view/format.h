@@ -33,6 +33,9 @@ gboolean format_count_rows(const ViewSpec *spec, guint64 *rows, Cancel *cancel, 
 /* table_count(), with what the view shows as the hint. */
 const Table *format_table(const ViewSpec *spec, Cancel *cancel, GError **error);
 
+/* A new reader for that table. */
+Reader *format_reader(const ViewSpec *spec);
+
 gboolean format_size_is_always_known(const ViewSpec *spec);
 
 /* Fails if what describes the layout of one file would take too much of memory=. */

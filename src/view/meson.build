@@ -5,7 +5,6 @@ view_sources = files(
   'interest.c',
   'names.c',
   'raw.c',
-  'strands.c',
   'values.c',
   'view.c',
 )

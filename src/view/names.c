@@ -89,8 +89,8 @@ static GArray *round_new(void)
     return g_array_new(FALSE, FALSE, sizeof(Candidate));
 }
 
-/* Settles the candidates and empties the round. */
-static void round_settle(Names *names, GArray *round)
+/* Names the candidates and empties the round. */
+static void round_decide(Names *names, GArray *round)
 {
     for (guint i = 0; i < round->len; i++)
         try_candidate(names, &g_array_index(round, Candidate, i), 0);
@@ -111,7 +111,7 @@ static void round_settle(Names *names, GArray *round)
     g_array_set_size(round, 0);
 }
 
-/* Takes over the stem. The result has its name once the round is settled. */
+/* Takes over the stem. The result has its name once the round is decided. */
 static Name *add_candidate(Names *names, GArray *round, Name entry, char *stem, const char *suffix)
 {
     /* A raw column leaves room for the suffixes of its other forms. */
@@ -156,14 +156,14 @@ Names *names_of_dataset(const HipoDictionary *dictionary, gboolean banks_only)
         listed[i] =
             add_candidate(names, round, bank_entry(i, !strstr(name, "::")), escape_name(name), "");
     }
-    round_settle(names, round);
+    round_decide(names, round);
 
     for (int i = 0; i < n_banks; i++) {
         const char *name = hipo_dictionary_at(dictionary, i)->name;
         if (!listed[i]->listed)
             listed[i] = add_candidate(names, round, bank_entry(i, TRUE), without_colons(name), "");
     }
-    round_settle(names, round);
+    round_decide(names, round);
     for (int i = 0; i < n_banks; i++)
         names->stems[i + 1] = listed[i]->name;
 
@@ -172,7 +172,7 @@ Names *names_of_dataset(const HipoDictionary *dictionary, gboolean banks_only)
                                            g_strdup("_events"), "");
         name_fixed(names, round, VIEW_INFO, "info.json");
         name_fixed(names, round, VIEW_BANKS, "banks.txt");
-        round_settle(names, round);
+        round_decide(names, round);
         names->stems[0] = events->name;
     }
     return names;
@@ -191,7 +191,7 @@ static void name_columns(Names *names, const HipoSchema *bank, const ColumnId *c
     for (guint i = 0; i < count; i++)
         add_candidate(names, round, view_entry(VIEW_RAW, columns[i]),
                       escape_name(column_type(bank, columns[i])->name), "");
-    round_settle(names, round);
+    round_decide(names, round);
 
     for (guint i = 0; i < count; i++) {
         const char *stem = names_at(names, first_entry + i)->name;
@@ -199,7 +199,7 @@ static void name_columns(Names *names, const HipoSchema *bank, const ColumnId *c
         add_candidate(names, round, view_entry(VIEW_NPY, columns[i]), g_strdup(stem), ".npy");
         add_candidate(names, round, view_entry(VIEW_TEXT, columns[i]), g_strdup(stem), ".txt");
     }
-    round_settle(names, round);
+    round_decide(names, round);
 }
 
 Names *names_of_bank(const HipoSchema *bank)
@@ -215,7 +215,7 @@ Names *names_of_bank(const HipoSchema *bank)
     name_fixed(names, round, VIEW_TABLE_TEXT, "table.txt");
     name_fixed(names, round, VIEW_PARQUET, "table.parquet");
     name_fixed(names, round, VIEW_SCHEMA, "schema.json");
-    round_settle(names, round);
+    round_decide(names, round);
     return names;
 }
 

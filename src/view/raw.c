@@ -4,9 +4,6 @@
 
 #include <string.h>
 
-/* A multiple of 64, as NumPy pads to, that has room for any shape. */
-#define NPY_HEADER_SIZE 128
-
 /* Immutable. */
 typedef struct {
     Reader *reader;
@@ -20,8 +17,10 @@ static gsize header_size(const ViewSpec *spec)
     return spec->format == VIEW_NPY ? NPY_HEADER_SIZE : 0;
 }
 
-static void write_npy_header(guint8 *header, const HipoColumn *column, guint64 rows)
+void view_npy_header(const ViewSpec *spec, guint64 file_size, guint8 *header)
 {
+    const HipoColumn *column = column_type(spec->bank, spec->column);
+    guint64 rows = (file_size - NPY_HEADER_SIZE) / column->width;
     /* The magic, version 1.0, and the 16-bit length of the rest. */
     static const guint8 prefix[] = {0x93, 'N', 'U', 'M', 'P', 'Y', 1, 0, NPY_HEADER_SIZE - 10, 0};
     guint size = hipo_type_size(column->type);
@@ -55,11 +54,14 @@ static gpointer raw_open(const ViewSpec *spec, Cancel *cancel, GError **error)
         return NULL;
 
     Raw *raw = g_new0(Raw, 1);
-    raw->reader = reader_new(spec->dataset, spec->user, READER_FIXED);
+    raw->reader = format_reader(spec);
     raw->column = reader_column(raw->reader, table, spec->column);
+    if (table->rows == 0 && !spec->table)
+        column_note_end(raw->column);
     raw->header_size = header_size(spec);
     if (raw->header_size > 0)
-        write_npy_header(raw->header, raw->column->type, raw->column->rows);
+        view_npy_header(spec, NPY_HEADER_SIZE + raw->column->rows * raw->column->type->width,
+                        raw->header);
     return raw;
 }
 

@@ -34,10 +34,37 @@ static const Format *format_of(const ViewSpec *spec)
     return formats[spec->format];
 }
 
-/* Only a schema does not depend on the data. */
+static void add_column(ColumnSet *columns, const HipoSchema *bank, ColumnId id)
+{
+    BankPart part = column_part(bank, id);
+    if (part.bank)
+        column_set_add(columns, part.bank, part.part);
+}
+
+static void add_bank(ColumnSet *columns, const HipoSchema *bank)
+{
+    for (guint i = 0; i < format_table_width(bank); i++)
+        add_column(columns, bank, format_table_column(i));
+}
+
+void view_add_columns(const ViewSpec *spec, ColumnSet *columns)
+{
+    if (spec->format == VIEW_RAW || spec->format == VIEW_NPY || spec->format == VIEW_TEXT) {
+        add_column(columns, spec->bank, spec->column);
+    } else if (spec->format == VIEW_TABLE_TEXT || spec->format == VIEW_PARQUET) {
+        add_bank(columns, spec->bank);
+    } else if (spec->format == VIEW_ROOT || spec->format == VIEW_EVENTS_PARQUET) {
+        const HipoDictionary *banks = dataset_dictionary(spec->dataset);
+        for (guint i = 0; i < hipo_dictionary_count(banks); i++)
+            add_bank(columns, hipo_dictionary_at(banks, i));
+        add_bank(columns, hipo_events_schema());
+    }
+}
+
+/* A schema does not depend on the data, and a few slices were checked when they were counted. */
 static gboolean check_sound(const ViewSpec *spec, GError **error)
 {
-    return spec->format == VIEW_SCHEMA || dataset_check_sound(spec->dataset, error);
+    return spec->format == VIEW_SCHEMA || spec->table || dataset_check_sound(spec->dataset, error);
 }
 
 gboolean view_size_is_known(const ViewSpec *spec)

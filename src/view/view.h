@@ -25,7 +25,20 @@ typedef struct {
     const HipoSchema *bank; /* NULL for the views of a whole dataset */
     ColumnId column;        /* for VIEW_RAW, VIEW_NPY and VIEW_TEXT */
     uid_t user;             /* who reads it */
+
+    /* Both NULL, or for a raw, .npy or text view of a few slices: those and their reader. */
+    const Table *table;
+    Reader *reader;
 } ViewSpec;
+
+/* A multiple of 64, as NumPy pads to, that has room for any shape. */
+#define NPY_HEADER_SIZE 128
+
+/* The header of a VIEW_NPY of this size. */
+void view_npy_header(const ViewSpec *spec, guint64 file_size, guint8 *header);
+
+/* Adds the stored columns that the view shows in all events. */
+void view_add_columns(const ViewSpec *spec, ColumnSet *columns);
 
 typedef struct View View;
 

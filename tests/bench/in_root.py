@@ -31,6 +31,7 @@ template <typename T> ULong64_t weigh(const ROOT::RVec<T> &values) {
     }
     return sum;
 }
+template <typename T> ULong64_t weigh(const T &scalar) { return weigh(ROOT::RVec<T>{scalar}); }
 template <typename... Columns>
 ULong64_t loop(ROOT::RDF::RNode frame, const std::vector<std::string> &names) {
     struct alignas(64) Sum { ULong64_t value = 0; };

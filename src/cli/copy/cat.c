@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/copy/matches.h"
+#include "cli/copy/walk.h"
 
 static gboolean print_bytes(Context *context, const guint8 *bytes, gsize length, GError **error)
 {
@@ -24,19 +25,62 @@ static gboolean print_bytes(Context *context, const guint8 *bytes, gsize length,
     return TRUE;
 }
 
-static gboolean print_file(Context *context, const char *path, GError **error)
+/* Prints what the original has open. */
+static gboolean print_original(Context *context, const Original *original, GError **error)
 {
-    g_auto(Original) original = {0};
-    if (!original_open(&original, context, path, error))
-        return FALSE;
     g_autofree guint8 *bytes = g_malloc(ORIGINAL_MAX_READ);
-    for (guint64 position = 0; position < original.size; position += ORIGINAL_MAX_READ) {
-        gsize length = MIN(original.size - position, ORIGINAL_MAX_READ);
-        if (!original_read(&original, context, position, length, bytes, error) ||
+    for (guint64 at = original->start; at < original->size; at += ORIGINAL_MAX_READ) {
+        gsize length = MIN(original->size - at, ORIGINAL_MAX_READ);
+        if (!original_read(original, context, at, length, bytes, error) ||
             !print_bytes(context, bytes, length, error))
             return FALSE;
     }
     return TRUE;
+}
+
+static gboolean print_walked(Context *context, Original *original, const ColumnSet *columns,
+                             GError **error)
+{
+    g_autoptr(Walk) walk = walk_new(context, original->spec.dataset, columns);
+    walk_add(walk, &original->spec);
+    while (walk_next(walk, error) && walk_open(walk, original, error) &&
+           print_original(context, original, error))
+        ;
+    g_clear_pointer(&original->view, view_free); /* before the reader that it borrows */
+    return *error == NULL;
+}
+
+/* The columns of this file and of the next ones, for as long as they are in its dataset. */
+static ColumnSet *columns_from(Context *context, const GPtrArray *matches, guint first,
+                               const Dataset *dataset)
+{
+    ColumnSet *columns = column_set_new();
+    for (guint i = first; i < matches->len; i++) {
+        g_auto(Original) next = {0};
+        if (!original_find(&next, context, ((const Match *)matches->pdata[i])->path, NULL) ||
+            next.spec.dataset != dataset)
+            break;
+        view_add_columns(&next.spec, columns);
+    }
+    return columns;
+}
+
+/* A .npy begins with its number of rows, so a pipe cannot get it before the count. */
+static gboolean print_file(Context *context, const GPtrArray *matches, guint index, GError **error)
+{
+    g_auto(Original) original = {0};
+    const ViewSpec *spec = &original.spec;
+    if (!original_find(&original, context, ((const Match *)matches->pdata[index])->path, error))
+        return FALSE;
+    if (original.text)
+        return print_original(context, &original, error);
+    g_autoptr(ColumnSet) columns = columns_from(context, matches, index, spec->dataset);
+    if (walk_suits(&original) && spec->format != VIEW_NPY && spec->format != VIEW_PARQUET)
+        return print_walked(context, &original, columns, error);
+    if (columns->banks->len > 0 && !view_size_is_known(spec))
+        context_count(context, spec->dataset, columns);
+    return original_open(&original, context, spec, error) &&
+           print_original(context, &original, error);
 }
 
 /* It stops at a fault, since later bytes would be taken for those that are missing. */
@@ -45,9 +89,7 @@ void cat_files(Context *context)
     g_autoptr(GPtrArray) matches =
         matches_find(context, (const char *const *)context->arguments->paths, FALSE);
     g_autoptr(GError) error = NULL;
-    for (guint i = 0; matches && !error && i < matches->len; i++) {
-        const Match *match = matches->pdata[i];
-        if (!print_file(context, match->path, &error) && !context->lost_reader)
-            context_report(context, match->path, error);
-    }
+    for (guint i = 0; matches && !error && i < matches->len; i++)
+        if (!print_file(context, matches, i, &error) && !context->lost_reader)
+            context_report(context, ((const Match *)matches->pdata[i])->path, error);
 }

@@ -34,22 +34,47 @@ void context_advance(Context *context, Progress step)
     context->progress.files_done += step.files_done;
 }
 
-gboolean original_open(Original *original, Context *context, const char *path, GError **error)
+void context_extrapolate(Context *context, guint64 before, double share)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&context->lock);
+    Progress *progress = &context->progress;
+    if (share > 0)
+        progress->bytes = before + (guint64)((double)(progress->bytes_done - before) / share);
+}
+
+Request *context_request(Context *context, Dataset *dataset, const ColumnSet *columns)
+{
+    Request *request = dataset_request(dataset, context->caller.user.uid);
+    request->breadth = BREADTH_DECLARED;
+    column_set_free(request->declared);
+    request->declared = column_set_new();
+    column_set_merge(request->declared, columns);
+    return request;
+}
+
+void context_count(Context *context, Dataset *dataset, const ColumnSet *columns)
+{
+    g_autoptr(Request) hint = context_request(context, dataset, columns);
+    g_free(table_totals(dataset, hint, context->caller.cancel, NULL));
+}
+
+gboolean original_find(Original *original, Context *context, const char *path, GError **error)
 {
     const Caller *caller = &context->caller;
     g_autoptr(TreePath) found = tree_resolve(context->tree, caller, path, error);
-    if (!found)
-        return FALSE;
-    if (found->kind == TREE_REPORT) {
-        original->text = tree_render(context->tree, caller, found, 0);
-        original->size = g_bytes_get_size(original->text);
-        return TRUE;
-    }
-    /* The size and the bytes come from one spec, and so from one version of the source. */
-    if (tree_specify(context->tree, caller, found, &original->spec, error) &&
-        view_size(&original->spec, &original->size, caller->cancel, error))
-        original->view = view_open(&original->spec, caller->cancel, error);
-    return original->view != NULL;
+    if (!found || found->kind != TREE_REPORT)
+        return found && tree_specify(context->tree, caller, found, &original->spec, error);
+    original->text = tree_render(context->tree, caller, found, 0);
+    original->size = g_bytes_get_size(original->text);
+    return TRUE;
+}
+
+gboolean original_open(Original *original, Context *context, const ViewSpec *spec, GError **error)
+{
+    g_clear_pointer(&original->view, view_free);
+    if (!original->text && view_size(spec, &original->size, context->caller.cancel, error))
+        original->view = view_open(spec, context->caller.cancel, error);
+    return original->text || original->view;
 }
 
 void original_clear(Original *original)

@@ -27,16 +27,32 @@ void context_report(Context *context, const char *path, const GError *error);
 /* Adds these counts to the progress. */
 void context_advance(Context *context, Progress step);
 
-/* A file of the tree that is open for reading. Starts as {0}. */
+/* Sets the bytes that are expected, now that this share of those after the first `before` is done.
+ */
+void context_extrapolate(Context *context, guint64 before, double share);
+
+/* A request that keeps these columns and those of keep=, and no others. */
+Request *context_request(Context *context, Dataset *dataset, const ColumnSet *columns);
+
+/* Counts the dataset's rows, and keeps these columns on the way. A fault shows when they are read.
+ */
+void context_count(Context *context, Dataset *dataset, const ColumnSet *columns);
+
+/* A file of the tree. Starts as {0}. */
 typedef struct {
     ViewSpec spec;
     View *view;
-    GBytes *text; /* of a report, which has no view */
+    GBytes *text;  /* of a report, which has no view */
+    guint64 start; /* of the bytes that are to be copied */
     guint64 size;
 } Original;
 
-/* Makes a pass if the size needs one. */
-gboolean original_open(Original *original, Context *context, const char *path, GError **error);
+/* Gives it its spec, and so one version of the source. A report gets none. */
+gboolean original_find(Original *original, Context *context, const char *path, GError **error);
+
+/* Opens its own spec, or one that shows a few slices of that. Makes a pass if the size needs one.
+ */
+gboolean original_open(Original *original, Context *context, const ViewSpec *spec, GError **error);
 void original_clear(Original *original);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Original, original_clear)
 

@@ -136,7 +136,7 @@ Status copy_run(const Arguments *arguments, Log *log)
     if (!user_assume(arguments->options.setuid, &error))
         return status_report(error);
     if (arguments->options.setuid)
-        user_settle();
+        user_drop_root();
 
     /* Both must be errors, so that unfinished files are removed. */
     (void)signal(SIGXFSZ, SIG_IGN);

@@ -1,8 +1,8 @@
 /* Writes the files of each dataset together. */
 #include "cli/copy/export.h"
 
-#include "cli/copy/lockstep.h"
 #include "cli/copy/matches.h"
+#include "cli/copy/transfers.h"
 
 /* Reports come last, so that .stats.json tells of the export. */
 static int by_dataset(gconstpointer a, gconstpointer b)
@@ -39,9 +39,8 @@ static gboolean export_matches(Context *context, GPtrArray *matches, GError **er
     g_autoptr(GPtrArray) groups = group(matches);
     for (guint i = 0; i < groups->len; i++)
         context_advance(context, (Progress){.files = ((GPtrArray *)groups->pdata[i])->len});
-    for (guint i = 0; i < groups->len; i++)
-        if (!lockstep_copy(context, context->outputs, groups->pdata[i], error))
-            return FALSE;
+    for (guint i = 0; i < groups->len && transfers_run(context, groups->pdata[i]);)
+        i++;
     return TRUE;
 }
 

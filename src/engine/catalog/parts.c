@@ -90,8 +90,3 @@ Dataset *catalog_part(Catalog *catalog, Dataset *cut, guint64 number)
 {
     return get(catalog, (Cutting){cut, number}, "part", load_part, NULL);
 }
-
-void parts_begin(Dataset *dataset, guint64 number, const Request *hint)
-{
-    dataset_begin(dataset, g_array_index(dataset->cut->spans, Span, number), hint);
-}

@@ -13,7 +13,3 @@ guint64 parts_count(const Dataset *cut);
 
 /* One of them. Under a condition it may have no event. */
 Dataset *catalog_part(Catalog *catalog, Dataset *cut, guint64 number);
-
-/* Starts to read all of a part, for the columns that the hint names, and does not wait. The dataset
- * is a cut; or it comes from another part, whose selections then apply to this one too. */
-void parts_begin(Dataset *dataset, guint64 number, const Request *hint);

@@ -2,15 +2,16 @@
 #include "engine/catalog/sparse.h"
 
 #include "engine/catalog/catalog_private.h"
+#include "engine/core/error.h"
+#include "engine/filter/runs.h"
 
 typedef struct {
     Dataset *parent;
     Digest id;
     Condition *condition;
-
-    Source *source; /* these three without a condition */
-    const char *name;
-    const SourceStat *stat;
+    const PickFile *file; /* without a condition */
+    gboolean is_run_list;
+    gboolean spares_scalers;
 } Sparse;
 
 guint catalog_sparse_depth(const Dataset *dataset)
@@ -21,9 +22,42 @@ guint catalog_sparse_depth(const Dataset *dataset)
     return depth;
 }
 
-Condition *catalog_condition(const Dataset *dataset, const HipoSchema *bank, gboolean spares_tagged)
+Condition *catalog_condition(const Dataset *dataset, const HipoSchema *bank,
+                             gboolean spares_scalers)
 {
-    return condition_new(dataset->dictionary, bank, spares_tagged);
+    return condition_new(dataset->dictionary, bank, spares_scalers);
+}
+
+/* Takes over the list. It looks at the files' own RUN::config, whatever @only has left of that. */
+static Condition *condition_of_runs(const Sparse *sparse, Picks *list, GError **error)
+{
+    g_autoptr(Picks) runs = list;
+    Dictionary *whole = dictionary_whole(sparse->parent->dictionary);
+    const HipoSchema *bank = dictionary_find_name(whole, "RUN::config");
+    if (!bank) {
+        g_set_error_literal(error, ENGINE_ERROR, ENGINE_ERROR_AMBIGUOUS,
+                            "@runs needs the bank RUN::config, which the dictionary lacks");
+        return NULL;
+    }
+    g_autoptr(Condition) condition = condition_new(whole, bank, sparse->spares_scalers);
+    return condition_add_runs(condition, g_steal_pointer(&runs), error)
+               ? g_steal_pointer(&condition)
+               : NULL;
+}
+
+static gboolean make_choice(const Sparse *sparse, Choice *choice, Cancel *cancel, GError **error)
+{
+    if (sparse->condition) {
+        *choice = (Choice){CHOICE_CONDITION, .condition = condition_ref(sparse->condition)};
+        return TRUE;
+    }
+    Picks *picks = picks_read(sparse->is_run_list ? &runs_format : &positions_format, sparse->file,
+                              sparse->parent->tools->metadata, cancel, error);
+    if (picks && sparse->is_run_list)
+        *choice = (Choice){CHOICE_CONDITION, .condition = condition_of_runs(sparse, picks, error)};
+    else
+        *choice = (Choice){CHOICE_PICKS, .picks = picks};
+    return choice->condition || choice->picks;
 }
 
 static Dataset *load(gpointer data, G_GNUC_UNUSED Dataset *held, G_GNUC_UNUSED gint64 *as_of,
@@ -31,21 +65,16 @@ static Dataset *load(gpointer data, G_GNUC_UNUSED Dataset *held, G_GNUC_UNUSED g
 {
     const Sparse *sparse = data;
     Dataset *parent = sparse->parent;
-    Metadata *metadata = parent->tools->metadata;
-    Choice choice = {.kind = sparse->condition ? CHOICE_CONDITION : CHOICE_PICKS};
-    if (!metadata_can_afford(metadata, dataset_base_size(parent->members), error) ||
-        (!sparse->condition &&
-         !(choice.picks =
-               picks_read(sparse->source, sparse->name, sparse->stat, metadata, cancel, error)))) {
+    Choice choice;
+    if (!metadata_can_afford(parent->tools->metadata, dataset_base_size(parent->members), error) ||
+        !make_choice(sparse, &choice, cancel, error)) {
         g_prefix_error(error, "%s: ", parent->location);
         return NULL;
     }
-    if (sparse->condition)
-        choice.condition = condition_ref(sparse->condition);
     Dataset *dataset =
         dataset_derive(parent, &sparse->id, choice, dictionary_ref(parent->dictionary));
-    if (sparse->stat)
-        dataset_touch(dataset, sparse->stat->mtime);
+    if (sparse->file)
+        dataset_touch(dataset, sparse->file->stat.mtime);
     return dataset;
 }
 
@@ -57,12 +86,25 @@ Dataset *catalog_where(Catalog *catalog, Dataset *parent, Condition *condition, 
     return catalog_derived(catalog, parent, &sparse.id, load, &sparse, NULL, error);
 }
 
-Dataset *catalog_pick(Catalog *catalog, Dataset *parent, Source *source, const char *name,
-                      const SourceStat *stat, Cancel *cancel, GError **error)
+static Dataset *get_listed(Catalog *catalog, Sparse sparse, const char *kind, Cancel *cancel,
+                           GError **error)
 {
-    Sparse sparse = {parent, parent->id, NULL, source, name, stat};
-    digest_add_text(&sparse.id, "pick");
-    digest_add_text(&sparse.id, name);
-    digest_add(&sparse.id, &stat->version, sizeof stat->version);
-    return catalog_derived(catalog, parent, &sparse.id, load, &sparse, cancel, error);
+    sparse.id = sparse.parent->id;
+    digest_add_text(&sparse.id, kind);
+    digest_add_text(&sparse.id, sparse.file->name);
+    digest_add(&sparse.id, &sparse.file->stat.version, sizeof sparse.file->stat.version);
+    return catalog_derived(catalog, sparse.parent, &sparse.id, load, &sparse, cancel, error);
+}
+
+Dataset *catalog_pick(Catalog *catalog, Dataset *parent, const PickFile *file, Cancel *cancel,
+                      GError **error)
+{
+    return get_listed(catalog, (Sparse){parent, .file = file}, "pick", cancel, error);
+}
+
+Dataset *catalog_runs(Catalog *catalog, Dataset *parent, const PickFile *file,
+                      gboolean spares_scalers, Cancel *cancel, GError **error)
+{
+    Sparse sparse = {parent, .file = file, .is_run_list = TRUE, .spares_scalers = spares_scalers};
+    return get_listed(catalog, sparse, spares_scalers ? "runs and scalers" : "runs", cancel, error);
 }

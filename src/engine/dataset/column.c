@@ -7,8 +7,8 @@
 #include "engine/core/error.h"
 #include "engine/dataset/computed.h"
 #include "engine/dataset/dataset_private.h"
+#include "engine/dataset/loop.h"
 #include "engine/dataset/origin.h"
-#include "engine/scan/allowance.h"
 #include "engine/scan/stored.h"
 #include "hipo/error.h"
 
@@ -115,26 +115,28 @@ static gboolean starts_by(const void *offset, const void *row)
     return *(const guint32 *)offset <= *(const guint64 *)row;
 }
 
-static void put_keys(ColumnKind kind, const Piece *piece, guint8 *out)
+static void put_keys(const Column *column, const Piece *piece, guint8 *out)
 {
     const guint32 *offsets = piece->offsets;
-    gint64 first_event = (gint64)piece->list->first_events[piece->slice];
+    gint64 first_event =
+        (gint64)(column->table->events_before + piece->list->first_events[piece->slice]);
     guint64 row = offsets[0] + piece->first;
     guint64 end = row + piece->count;
     gsize e = search_count_before(offsets, events_in(piece), sizeof *offsets, starts_by, &row) - 1;
     for (; row < end; e++) {
         guint64 count = MIN(end, offsets[e + 1]) - row;
-        out = kind == COLUMN_ENTRY
+        out = column->id.kind == COLUMN_ENTRY
                   ? put_series(out, sizeof(gint64), count, first_event + (gint64)e, 0)
                   : put_series(out, sizeof(gint32), count, (gint64)row - offsets[e], 1);
         row += count;
     }
 }
 
-static void put_event_facts(ColumnId id, const Piece *piece, guint8 *out)
+static void put_event_facts(const Column *column, const Piece *piece, guint8 *out)
 {
+    ColumnId id = column->id;
     const SliceList *list = piece->list;
-    guint64 event = list->first_events[piece->slice] + piece->first;
+    guint64 event = column->table->events_before + list->first_events[piece->slice] + piece->first;
     if (id.kind == COLUMN_ENTRY)
         put_series(out, sizeof(gint64), piece->count, (gint64)event, 1);
     else if (id.kind == COLUMN_ROW)
@@ -151,12 +153,12 @@ static void put(const Column *column, const Piece *piece, guint8 *out)
     if (column->id.kind == COLUMN_OFFSETS)
         put_offsets(column->table, piece, out);
     else if (!piece->offsets)
-        put_event_facts(column->id, piece, out);
+        put_event_facts(column, piece, out);
     else if (column->id.kind == COLUMN_VALUES)
         memcpy(out, piece->values + (piece->offsets[0] + piece->first) * width,
                piece->count * width);
     else
-        put_keys(column->id.kind, piece, out);
+        put_keys(column, piece, out);
 }
 
 /* Points the piece into a block. The block and the table come from different reads, perhaps by
@@ -195,8 +197,12 @@ static gboolean read_block(const Column *column, Piece piece, Block *block, Bank
 
     File *file = slices_file(piece.list, piece.slice);
     guint32 record = piece.list->slices[piece.slice].record;
-    if (!piece.list->filter && file_inflations(file, record) >= INFLATIONS_TO_ADVISE)
-        allowance_advise(scanner, piece.list);
+    if (!piece.list->filter && file_inflations(file, record) >= INFLATIONS_TO_ADVISE &&
+        !column->table->dataset->part &&
+        g_atomic_int_compare_and_exchange(&((SliceList *)piece.list)->was_advised, FALSE, TRUE))
+        g_message("%s: its records are being read for the third time, since memory and cache "
+                  "cannot hold their columns; a loop over @parts, or stream.root, reads them once",
+                  piece.list->location);
     if (!agrees) {
         g_set_error(error, HIPO_ERROR, HIPO_ERROR_DAMAGED, "its rows of %s are not those counted",
                     part.bank->name);
@@ -245,8 +251,27 @@ static void note_habit(Column *column, const SliceList *list, guint64 count)
         return;
     g_autoptr(GArray) inputs = column_inputs(column->table->bank, column->id);
     for (guint i = 0; i < inputs->len; i++)
-        habits_note(dataset->tools->habits, column->user, &dataset->id, dataset->dictionary,
+        habits_note(dataset->tools->habits, column->user, dataset->dictionary,
                     g_array_index(inputs, BankPart, i));
+}
+
+void column_note_end(const Column *column)
+{
+    Dataset *dataset = column->table->dataset;
+    if (!dataset->part)
+        return;
+    g_autoptr(GArray) inputs = column_inputs(column->table->bank, column->id);
+    for (guint i = 0; i < inputs->len; i++)
+        loop_note(dataset, g_array_index(inputs, BankPart, i));
+}
+
+static void note_read(Column *column, const SliceList *list, guint64 first, guint64 count)
+{
+    const Table *table = column->table;
+    note_habit(column, list, count);
+    if (table->first_slice + table->n_slices == list->n_slices &&
+        first + count == (column->id.kind == COLUMN_OFFSETS ? table->events : table->rows))
+        column_note_end(column);
 }
 
 /* Of a read up to the row end, the piece that begins at the row first. */
@@ -287,7 +312,7 @@ gboolean column_read(Column *column, guint64 first, guint64 count, guint8 *out, 
             return FALSE;
         done += piece.count;
     }
-    note_habit(column, list, count);
+    note_read(column, list, first, count);
     return TRUE;
 }
 
@@ -329,7 +354,7 @@ gboolean column_lend(Column *column, guint64 first, guint64 count, Loan *loan)
     }
     for (guint i = 0; i < loan->n_pieces; i++)
         cache_note_read(loan->cache, loan->blocks[i], parts[i]);
-    note_habit(column, list, count);
+    note_read(column, list, first, count);
     return TRUE;
 }
 

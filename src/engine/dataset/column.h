@@ -50,6 +50,9 @@ typedef struct {
 gboolean column_read(Column *column, guint64 first, guint64 count, guint8 *out, Cancel *cancel,
                      GError **error);
 
+/* Counts it as read to its end. That is for a column without rows, since nobody reads one. */
+void column_note_end(const Column *column);
+
 #define LOAN_MAX_PIECES 128
 
 /* Rows that are shown where they lie in memory. It holds pins, so the rules of cache.h apply. */

@@ -3,6 +3,8 @@
 
 #include <errno.h>
 
+#include "engine/dataset/loop.h"
+
 #define DATASET_OVERHEAD 1024
 #define BYTES_PER_MEMBER 256
 
@@ -144,21 +146,25 @@ gboolean dataset_is_declared(const Dataset *dataset)
     return dataset->is_declared;
 }
 
-Request *dataset_request(const Dataset *dataset, uid_t user)
+static void declare_all(Request *request)
 {
-    const HipoDictionary *banks = dataset_dictionary(dataset);
-    Request *request =
-        request_new(dataset->dictionary, dataset->is_declared ? BREADTH_DECLARED : BREADTH_USUAL);
-    if (declarations_apply(dataset->tools->declarations, request))
-        return request;
-    if (!dataset->is_declared) {
-        habits_apply(dataset->tools->habits, user, request);
-        return request;
-    }
+    const HipoDictionary *banks = request->dictionary->banks;
     for (guint i = 0; i < hipo_dictionary_count(banks); i++)
         if (!bank_is_made_up(hipo_dictionary_at(banks, i)))
             column_set_add_bank(request->declared, hipo_dictionary_at(banks, i));
     column_set_add(request->declared, hipo_events_schema(), part_of_column(HIPO_EVENTS_TAG));
+}
+
+Request *dataset_request(Dataset *dataset, uid_t user)
+{
+    Request *request =
+        request_new(dataset->dictionary, dataset->is_declared ? BREADTH_DECLARED : BREADTH_USUAL);
+    if (dataset->is_declared)
+        declare_all(request);
+    else
+        habits_apply(dataset->tools->habits, user, request);
+    if (dataset->part)
+        loop_enter(dataset, request);
     return request;
 }
 

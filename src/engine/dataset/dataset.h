@@ -33,8 +33,9 @@ const Digest *dataset_dictionary_id(const Dataset *dataset);
 /* Whether its dictionary was narrowed to just the columns that somebody is going to read. */
 gboolean dataset_is_declared(const Dataset *dataset);
 
-/* A request without columns of its own, which knows what else this user is likely to read. */
-Request *dataset_request(const Dataset *dataset, uid_t user);
+/* A request without columns of its own, which knows what else this user is likely to read. In a
+ * part, it also moves the loop on; see loop.h. */
+Request *dataset_request(Dataset *dataset, uid_t user);
 
 /* What is dear to derive from the dataset can live as long as it does. The first value for a key
  * stays and is returned; a later one is freed. A value holds no reference to the dataset. */

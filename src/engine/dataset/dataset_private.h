@@ -2,7 +2,6 @@
 #pragma once
 
 #include "engine/dataset/dataset.h"
-#include "engine/fetch/declarations.h"
 #include "engine/fetch/habits.h"
 #include "engine/scan/scanner.h"
 
@@ -12,7 +11,6 @@ typedef struct {
     Scanner *scanner;
     Metadata *metadata;
     Habits *habits;
-    Declarations *declarations;
     Workers *workers;
     gboolean salvage;
 } DatasetTools;
@@ -41,8 +39,6 @@ struct Dataset {
     struct timespec mtime;
     GHashTable *memos; /* see dataset_remember(); a table's key is its bank */
     gsize size;        /* what is charged for itself and those */
-
-    struct Reader *shared_reader; /* atomic; or NULL */
 };
 
 /* Takes over members, dictionary and omissions. */
@@ -69,7 +65,8 @@ const SliceList *dataset_slices(Dataset *dataset, const Request *hint, Cancel *c
 /* The slices as they are before the first condition, or before salvage. It reads no record. */
 const SliceList *dataset_slices_before_pass(Dataset *dataset, GError **error);
 
-/* For parts_begin(), which has the contract. */
+/* Starts to read these records, for the columns that the hint names, and does not wait. The dataset
+ * comes from another part, whose selections apply to them too. */
 void dataset_begin(Dataset *dataset, Span span, const Request *hint);
 
 /* A new list of all records of its files, sound or not. */

@@ -1,4 +1,5 @@
-/* An event's entry is its rank in its record, and the events of all records before that. */
+/* An event's entry is its rank in its record, and the events of all records before that. Those
+ * that salvage drops do not count, so that the entry is what @N takes. */
 #include "engine/dataset/origin.h"
 
 #include <string.h>
@@ -15,23 +16,6 @@ const HipoSchema *origin_schema(void)
     return &schema;
 }
 
-/* For each slice, the entry of its record's first event. */
-static const guint64 *record_starts(Dataset *dataset, const SliceList *list)
-{
-    static const char key;
-    guint64 *starts = dataset_recall(dataset, &key);
-    if (starts)
-        return starts;
-    starts = g_new(guint64, list->n_slices);
-    for (gsize i = 0; i < list->n_slices; i++) {
-        gboolean goes_on = i > 0 && list->slices[i - 1].member == list->slices[i].member;
-        starts[i] = goes_on ? starts[i - 1] : 0;
-        for (guint32 r = goes_on ? list->slices[i - 1].record : 0; r < list->slices[i].record; r++)
-            starts[i] += file_record(slices_file(list, i), r)->events;
-    }
-    return dataset_remember(dataset, &key, starts, list->n_slices * sizeof *starts, g_free);
-}
-
 gboolean origin_read(Dataset *dataset, gsize slice, guint64 first, guint64 count, guint8 *out,
                      Cancel *cancel, GError **error)
 {
@@ -40,9 +24,16 @@ gboolean origin_read(Dataset *dataset, gsize slice, guint64 first, guint64 count
     if (list->filter &&
         !(events = select_events_of(dataset->tools->scanner, list, slice, cancel, error)))
         return FALSE;
-    guint64 start = record_starts(dataset, list)[slice];
+    while (dataset->parent)
+        dataset = dataset->parent;
+    const SliceList *all = dataset_slices(dataset, NULL, cancel, error);
+    if (!all)
+        return FALSE;
+    const Slice *own = &list->slices[slice];
+    guint64 start = all->first_events[slices_find(all, own->member, own->record)] -
+                    all->first_events[slices_find(all, own->member, 0)];
     for (guint64 i = 0; i < count; i++) {
-        guint32 rank = list->slices[slice].first + (guint32)(first + i);
+        guint32 rank = own->first + (guint32)(first + i);
         guint64 entry = start + (events ? event_list_at(events, rank) : rank);
         memcpy(out + i * sizeof entry, &entry, sizeof entry);
     }

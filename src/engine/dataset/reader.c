@@ -2,14 +2,13 @@
 #include "engine/dataset/reader.h"
 
 #include "engine/dataset/dataset_private.h"
-#include "engine/fetch/derive.h"
 #include "engine/scan/stored.h"
 
 struct Reader {
     Dataset *dataset;
     uid_t user;
     ReaderKind kind;
-    gint borrowers; /* atomic */
+    gboolean is_borrowed; /* its readahead */
 
     GMutex lock;          /* guards the rest */
     Request *request;     /* until there is a readahead */
@@ -39,43 +38,33 @@ static void column_free(gpointer pointer)
     g_free(column);
 }
 
-/* A composite may be cut only from records in whose slice it has rows, since its format is known
- * for those alone. So each takes a reader of its own. */
-static gboolean has_composites(const Dataset *dataset)
+Reader *reader_new_for(Dataset *dataset, uid_t user, const Request *request)
 {
-    const HipoDictionary *banks = dataset_dictionary(dataset);
-    return hipo_dictionary_count(banks) > 0 && bank_is_made_up(hipo_dictionary_at(banks, 0));
-}
-
-Reader *reader_new(Dataset *dataset, uid_t user, ReaderKind kind)
-{
-    Reader *reader = g_atomic_pointer_get(&dataset->shared_reader);
-    if (reader) {
-        g_atomic_int_inc(&reader->borrowers);
-        return reader;
-    }
-    reader = g_new(Reader, 1);
+    Reader *reader = g_new(Reader, 1);
     *reader =
         (Reader){dataset,
                  user,
-                 kind,
-                 .request = dataset_request(dataset, user),
+                 READER_FIXED,
+                 .request = request ? request_copy(request) : NULL,
                  .columns = g_hash_table_new_full(column_hash, column_equal, column_free, NULL),
                  .added = column_set_new(),
                  .restored = g_hash_table_new(NULL, NULL)};
     g_mutex_init(&reader->lock);
-    if (kind == READER_SHARED && !has_composites(dataset))
-        g_atomic_pointer_set(&dataset->shared_reader, reader);
+    return reader;
+}
+
+Reader *reader_new(Dataset *dataset, uid_t user, ReaderKind kind)
+{
+    g_autoptr(Request) request = dataset_request(dataset, user);
+    Reader *reader = reader_new_for(dataset, user, request);
+    reader->kind = kind;
     return reader;
 }
 
 void reader_free(Reader *reader)
 {
-    if (g_atomic_int_add(&reader->borrowers, -1) > 0)
-        return;
-    if (reader->kind == READER_SHARED)
-        g_atomic_pointer_set(&reader->dataset->shared_reader, NULL);
-    g_clear_pointer(&reader->readahead, readahead_free);
+    if (!reader->is_borrowed)
+        g_clear_pointer(&reader->readahead, readahead_free);
     g_clear_pointer(&reader->request, request_free);
     g_hash_table_unref(reader->columns);
     g_hash_table_unref(reader->restored);
@@ -96,9 +85,15 @@ static Readahead *readahead_of(Reader *reader)
         readahead_share_starts(reader->readahead);
     if (reader->kind == READER_GROWING)
         readahead_expect_more(reader->readahead);
-    if (reader->kind == READER_SHARED)
-        readahead_narrow(reader->readahead);
     return reader->readahead;
+}
+
+Reader *reader_borrow(Reader *lender)
+{
+    Reader *reader = reader_new_for(lender->dataset, lender->user, NULL);
+    reader->is_borrowed = TRUE;
+    reader->readahead = readahead_of(lender);
+    return reader;
 }
 
 /* slice_rows is NULL unless the whole dataset has been counted. */
@@ -126,6 +121,16 @@ void reader_expect_more(Reader *reader)
 void reader_add(Reader *reader, const HipoSchema *bank, ColumnId id)
 {
     add_column(reader, bank, id, NULL);
+}
+
+void reader_add_all(Reader *reader, const ColumnSet *columns)
+{
+    for (guint i = 0; i < columns->banks->len; i++) {
+        const BankParts *entry = column_set_at(columns, i);
+        for (guint part = 0; part < parts_in_bank(entry->bank); part++)
+            if (entry->parts[part])
+                readahead_add(readahead_of(reader), (BankPart){entry->bank, part}, NULL);
+    }
 }
 
 void reader_remove(Reader *reader, const HipoSchema *bank, ColumnId id)
@@ -171,8 +176,8 @@ Column *reader_column(Reader *reader, const Table *table, ColumnId id)
 
     Scanner *scanner = reader->dataset->tools->scanner;
     BankPart part = column_part(table->bank, id);
-    if (scanner->restorer->disk && reader->kind == READER_FIXED && part.part != PART_OFFSETS &&
-        !model.type->formula)
+    if (scanner->restorer->disk && reader->kind == READER_FIXED && !reader->is_borrowed &&
+        part.part != PART_OFFSETS && !model.type->formula)
         model.stored = stored_column_new(scanner, dataset_slices(reader->dataset, NULL, NULL, NULL),
                                          model.readahead, part);
     column = g_memdup2(&model, sizeof model);
@@ -189,8 +194,8 @@ static void restore_counts(Reader *reader, gsize slice)
     gboolean is_new = g_hash_table_add(reader->restored, GUINT_TO_POINTER(member));
     g_mutex_unlock(&reader->lock);
     if (is_new)
-        derive_index(reader->dataset->tools->scanner->restorer, slices_file(list, slice),
-                     list->filter, member);
+        restore_index(reader->dataset->tools->scanner->restorer, slices_file(list, slice),
+                      list->filter, member);
 }
 
 Table *reader_count(Reader *reader, const HipoSchema *bank, gsize first, gsize end, Cancel *cancel,
@@ -201,4 +206,14 @@ Table *reader_count(Reader *reader, const HipoSchema *bank, gsize first, gsize e
         restore_counts(reader, i);
     return table_count_slices(reader->dataset, bank, readahead_of(reader), first, end, cancel,
                               error);
+}
+
+void reader_give_up(Reader *reader, gsize first, gsize end)
+{
+    const SliceList *list = dataset_slices(reader->dataset, NULL, NULL, NULL);
+    if (first == end || list->slices[first].member != list->slices[end - 1].member)
+        return;
+    Digest id = filter_id(list->filter, slices_file(list, first), list->slices[first].member);
+    cache_give_up(dataset_cache(reader->dataset), &id, list->slices[first].record,
+                  list->slices[end - 1].record + 1);
 }

@@ -10,12 +10,16 @@ typedef enum {
     READER_FIXED,   /* it gets all its columns before the first read */
     READER_GROWING, /* they join as they are first read, so the first records are kept whole */
     READER_THREAD,  /* they join at any time, and other readers go through other ranges */
-    READER_SHARED,  /* fixed, and it is what reader_new() gives for this dataset from now on. The
-                       caller has the dataset to itself, and frees this one last. */
 } ReaderKind;
 
 /* This reads nothing. The dataset must outlive the reader. */
 Reader *reader_new(Dataset *dataset, uid_t user, ReaderKind kind);
+
+/* A fixed one for a caller that knows what else is to be kept. It copies the request. */
+Reader *reader_new_for(Dataset *dataset, uid_t user, const Request *request);
+
+/* One that shares the other's readahead, and so must not outlive it. Its columns are its own. */
+Reader *reader_borrow(Reader *lender);
 
 /* Also ends its readahead, and frees its columns. */
 void reader_free(Reader *reader);
@@ -35,10 +39,16 @@ void reader_expect_more(Reader *reader);
 void reader_add(Reader *reader, const HipoSchema *bank, ColumnId id);
 void reader_remove(Reader *reader, const HipoSchema *bank, ColumnId id);
 
+/* Adds stored columns, as a request has them. */
+void reader_add_all(Reader *reader, const ColumnSet *columns);
+
 /* A table of the slices from first up to end, for g_free(). Its rows and events count from 0, but
  * the values of _entry are the dataset's. This reads those records, and moves the readahead. */
 Table *reader_count(Reader *reader, const HipoSchema *bank, gsize first, gsize end, Cancel *cancel,
                     GError **error);
+
+/* Gives up the memory of these slices' columns, as far as they lie in one file. */
+void reader_give_up(Reader *reader, gsize first, gsize end);
 
 /* A column of such a table, or of any other. It is added, and borrows reader and table. */
 Column reader_column_of(Reader *reader, const Table *table, ColumnId id);

@@ -9,12 +9,18 @@ typedef struct {
     const HipoSchema *bank;
     guint64 events;
     guint64 rows;
-    guint64 rows_before; /* added to the values of _offsets; 0 unless an owner sets it */
-    gsize first_slice;   /* in the dataset; 0 but for table_count_slices() */
+    guint64 rows_before;   /* added to the values of _offsets; 0 unless an owner sets it */
+    guint64 events_before; /* likewise for _entry */
+    gsize first_slice;     /* in the dataset; 0 but for table_count_slices() */
     gsize n_slices;
     const guint64 *slice_rows; /* the first row of each slice, and then rows; slices hold whole
                                   events, and may hold no row */
 } Table;
+
+static inline guint64 table_rows_in(const Table *table, gsize slice)
+{
+    return table->slice_rows[slice + 1] - table->slice_rows[slice];
+}
 
 /* A bank is a schema of dataset_dictionary(), or hipo_events_schema(). A hint is from
  * dataset_request(), with the columns that the caller is about to read; a pass keeps those first.

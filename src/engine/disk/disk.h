@@ -46,10 +46,13 @@ gboolean disk_has_skipped(Disk *disk);
 
 #define DISK_MAX_HABITS ((gsize)2 << 20)
 
-/* One text of up to DISK_MAX_HABITS bytes is stored with the cache, and replaced as a whole.
- * Reading gives it for g_free(), or NULL. Writing fails silently. */
+/* One text of up to DISK_MAX_HABITS bytes is stored with the cache. This gives it for g_free(), or
+ * NULL. */
 char *disk_read_habits(Disk *disk);
-void disk_write_habits(Disk *disk, const char *text);
+
+/* Replaces it by what update makes of it, while other daemons wait. It fails silently. */
+void disk_update_habits(Disk *disk, char *(*update)(gpointer data, const char *stored),
+                        gpointer data);
 
 /* Calls found for each sound DISK_INDEX entry of the version. Those have one part. */
 typedef void (*DiskIndexFunc)(gpointer data, DiskKey key, DiskPart part);

@@ -80,16 +80,15 @@ void disk_writer_add(DiskWriter *writer, DiskKey key, const DiskPart *parts, gui
 {
     if (!writer->area || writer->failure)
         return;
-    g_autofree guint8 *offered = g_new(guint8, n_parts);
+    g_autofree guint8 *given = g_new(guint8, n_parts);
     for (guint i = 0; i < n_parts; i++)
-        offered[i] = parts[i].bytes != NULL;
-    g_autoptr(DiskEntry) held =
-        disk_entry_gather(writer->area, writer->held, key, offered, n_parts);
+        given[i] = parts[i].bytes != NULL;
+    g_autoptr(DiskEntry) held = disk_entry_gather(writer->area, writer->held, key, given, n_parts);
     g_autofree DiskPart *lacking = g_new0(DiskPart, n_parts);
     for (guint i = 0; i < n_parts; i++) {
         if (!disk_entry_segment(held, i))
             lacking[i] = parts[i];
-        else if (offered[i])
+        else if (given[i])
             disk_entry_note_use(held, i);
     }
     append(writer, key, lacking, n_parts);

@@ -3,40 +3,6 @@
 #include "engine/fetch/derive.h"
 
 typedef struct {
-    Cache *cache;
-    const File *file;
-    Digest id;
-} StoredIndex;
-
-static void add_entry(gpointer data, DiskKey found, DiskPart part)
-{
-    const StoredIndex *index = data;
-    if (found.record >= index->file->outline->records->len)
-        return;
-    guint32 events = file_record(index->file, found.record)->events;
-    if (found.content == CONTENT_EVENTS
-            ? !event_list_is_valid(part.bytes, part.length, events)
-            : !block_index_is_valid(found.content, part.bytes, part.length, events))
-        return;
-
-    BlockKey key = {index->id, found.record, found.content};
-    Block *block = cache_find(index->cache, &key, 0);
-    if (!block)
-        block = cache_add_index(index->cache, &key, part.bytes, part.length, PART_SAVED, NULL);
-    if (block)
-        cache_release(index->cache, block);
-}
-
-void derive_index(const Restorer *restorer, File *file, const Filter *filter, guint32 member)
-{
-    restore_index(restorer, file);
-    for (; filter && restorer->disk; filter = filter->parent) {
-        StoredIndex index = {restorer->cache, file, filter_id(filter, file, member)};
-        disk_read_index(restorer->disk, &index.id, add_entry, &index);
-    }
-}
-
-typedef struct {
     const Restorer *restorer;
     const Task *task;
 } Deriver;
@@ -75,6 +41,7 @@ static gboolean wider_pin(Wider *wider, const BankParts *bank, guint n_events)
         if (!block)
             return FALSE;
         g_ptr_array_add(wider->pinned, block);
+        cache_note_read(wider->cache, block, part);
         wider->parts[part] = block_part(block, part);
         /* The blocks may come from different daemons, and must agree before they are mixed. */
         const guint32 *offsets = (const guint32 *)wider->parts[PART_OFFSETS];

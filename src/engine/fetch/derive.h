@@ -3,9 +3,6 @@
 
 #include "engine/fetch/restore.h"
 
-/* restore_index() for a file and for each filter in a chain. */
-void derive_index(const Restorer *restorer, File *file, const Filter *filter, guint32 member);
-
 /* restore_task() for any task. */
 gboolean derive_task(const Restorer *restorer, const Task *task, Block **answer);
 

@@ -1,29 +1,24 @@
 /* A list of habits for each user, so that none crowds out another's, and the text that stores them:
- * a line "USER AGE USES TIME BANK COLUMN" for each, the oldest first, with percent-encoded names.
- */
+ * a line "USER 0 2 TIME BANK COLUMN" for each, the oldest first, with percent-encoded names. The
+ * three numbers after the user are part of the format, and are not used. */
 #include "engine/fetch/habits.h"
 
 #include <string.h>
+#include <time.h>
 
-#define DATASETS_REMEMBERED 64
 #define MAX_NAMES_LENGTH 96  /* so that all users' lines fit the stored text */
-#define SETTLED_USES 2       /* of a bank's columns together */
 #define EVENTS_KEY "_events" /* the keys of other banks begin with a digit */
 #define OFFSETS_NAME "-"
 #define COLUMN_MARK "+"
 
 typedef struct {
-    char *names; /* "BANK COLUMN", as stored */
-    guint age;   /* the datasets that were begun since it was read */
-    guint uses;  /* the datasets in which it was read */
-    gint64 time; /* when last, in seconds since 1970 */
-    Digest last; /* and in which */
+    gboolean is_unsaved;
+    char names[]; /* "BANK COLUMN", as stored */
 } Habit;
 
 typedef struct {
     guint id;
-    Lru *habits;   /* by names */
-    Lru *datasets; /* the Digest of those that were read lately */
+    Lru *habits; /* by names */
 } User;
 
 struct Habits {
@@ -31,26 +26,13 @@ struct Habits {
 
     GMutex lock; /* guards the rest; never held across I/O */
     Lru *users;
-    gint64 read_at; /* when the stored text was last taken in, or 0 */
-    gboolean has_changed;
+    gboolean were_read;
+    gboolean have_changed;
 };
 
-static gint64 seconds_now(void)
+static void user_free(gpointer user)
 {
-    return g_get_real_time() / G_USEC_PER_SEC;
-}
-
-static void habit_free(gpointer habit)
-{
-    g_free(((Habit *)habit)->names);
-    g_free(habit);
-}
-
-static void user_free(gpointer pointer)
-{
-    User *user = pointer;
-    lru_free(user->datasets);
-    lru_free(user->habits);
+    lru_free(((User *)user)->habits);
     g_free(user);
 }
 
@@ -70,72 +52,59 @@ void habits_free(Habits *habits)
     g_free(habits);
 }
 
-static User *use_user(Habits *habits, guint id)
+/* Makes it the user's most recent. */
+static void add_habit(Habits *habits, guint id, const char *names, gboolean is_unsaved)
 {
+    if (strlen(names) > MAX_NAMES_LENGTH)
+        return;
     User *user = lru_use(habits->users, &id);
-    if (user)
-        return user;
-    lru_trim(habits->users, HABIT_USERS - 1);
-    user = g_new(User, 1);
-    *user = (User){id, lru_new(g_str_hash, g_str_equal, habit_free),
-                   lru_new(digest_hash, digest_equal, g_free)};
-    lru_add(habits->users, &user->id, user);
-    return user;
-}
-
-static Habit *use_habit(User *user, const char *names)
-{
-    Habit *habit = lru_use(user->habits, names);
-    if (habit)
-        return habit;
-    lru_trim(user->habits, HABITS_PER_USER - 1);
-    habit = g_new(Habit, 1);
-    *habit = (Habit){.names = g_strdup(names)};
+    if (!user) {
+        user = g_memdup2(&(User){id, lru_new(g_str_hash, g_str_equal, g_free)}, sizeof *user);
+        lru_add(habits->users, &user->id, user);
+        lru_trim(habits->users, HABIT_USERS);
+    }
+    Habit *habit = g_malloc(sizeof *habit + strlen(names) + 1);
+    habit->is_unsaved = is_unsaved;
+    g_stpcpy(habit->names, names);
+    lru_remove(user->habits, names);
     lru_add(user->habits, habit->names, habit);
-    return habit;
+    lru_trim(user->habits, HABITS_PER_USER);
 }
 
-static gboolean has_faded(const Habit *habit)
+/* Skips a line that is malformed. */
+static void add_lines(Habits *habits, const char *text, gboolean are_unsaved)
 {
-    return habit->age > HABIT_MAX_AGE || seconds_now() - habit->time > HABIT_LIFE_SECONDS;
-}
-
-/* A line that is malformed, or that this daemon has seen before, is skipped. */
-static void take_line(Habits *habits, const char *line)
-{
-    g_auto(GStrv) fields = g_strsplit(line, " ", 5);
-    guint64 numbers[4];
-    if (g_strv_length(fields) != 5 || strlen(fields[4]) > MAX_NAMES_LENGTH)
-        return;
-    for (gsize i = 0; i < G_N_ELEMENTS(numbers); i++)
-        if (!g_ascii_string_to_unsigned(fields[i], 10, 0, G_MAXUINT32, &numbers[i], NULL))
-            return;
-
-    Habit stored = {.age = numbers[1],
-                    .uses = MIN(numbers[2], SETTLED_USES),
-                    .time = MIN((gint64)numbers[3], seconds_now())};
-    if (has_faded(&stored) || stored.time < habits->read_at)
-        return;
-    User *user = use_user(habits, numbers[0]);
-    const Habit *own = lru_peek(user->habits, fields[4]);
-    if (own && own->time >= stored.time)
-        return;
-    Habit *habit = use_habit(user, fields[4]);
-    stored.names = habit->names;
-    *habit = stored;
-}
-
-/* Called with the lock, which it releases meanwhile. */
-static void take_stored(Habits *habits)
-{
-    gint64 now = seconds_now();
-    g_mutex_unlock(&habits->lock);
-    g_autofree char *text = habits->disk ? disk_read_habits(habits->disk) : NULL;
     g_auto(GStrv) lines = g_strsplit(text ? text : "", "\n", -1);
-    g_mutex_lock(&habits->lock);
-    for (char **line = lines; *line; line++)
-        take_line(habits, *line);
-    habits->read_at = now;
+    for (char **line = lines; *line; line++) {
+        g_auto(GStrv) fields = g_strsplit(*line, " ", 5);
+        guint64 user = 0;
+        if (g_strv_length(fields) == 5 &&
+            g_ascii_string_to_unsigned(fields[0], 10, 0, G_MAXUINT32, &user, NULL))
+            add_habit(habits, user, fields[4], are_unsaved);
+    }
+}
+
+static char *render(const Habits *habits, gboolean only_unsaved)
+{
+    GString *text = g_string_new(NULL);
+    LruIter users = lru_iter(habits->users);
+    for (const User *user; (user = lru_next(&users));) {
+        LruIter iter = lru_iter(user->habits);
+        for (const Habit *habit; (habit = lru_next(&iter));)
+            if (habit->is_unsaved || !only_unsaved)
+                g_string_append_printf(text, "%u 0 2 %ld %s\n", user->id, (long)time(NULL),
+                                       habit->names);
+    }
+    return g_string_free(text, FALSE);
+}
+
+/* This daemon's new habits stay the most recent. */
+static void take_stored(Habits *habits, const char *stored, gboolean stay_unsaved)
+{
+    g_autofree char *unsaved = render(habits, TRUE);
+    add_lines(habits, stored, FALSE);
+    add_lines(habits, unsaved, stay_unsaved);
+    habits->were_read = TRUE;
 }
 
 static char *names_of(const Dictionary *dictionary, BankPart part)
@@ -170,106 +139,52 @@ static BankPart find_names(const Dictionary *dictionary, const char *names)
     return (BankPart){0};
 }
 
-/* A dataset that is new to the user ages all habits. Those that it shares are soon young again. */
-static void note_dataset(User *user, const Digest *dataset)
-{
-    if (lru_use(user->datasets, dataset))
-        return;
-    lru_trim(user->datasets, DATASETS_REMEMBERED - 1);
-    Digest *copy = g_memdup2(dataset, sizeof *dataset);
-    lru_add(user->datasets, copy, copy);
-
-    LruIter iter = lru_iter(user->habits);
-    for (Habit *habit; (habit = lru_next(&iter));) {
-        habit->age++;
-        if (has_faded(habit))
-            lru_remove(user->habits, habit->names);
-    }
-}
-
-void habits_note(Habits *habits, uid_t user_id, const Digest *dataset, const Dictionary *dictionary,
-                 BankPart part)
+void habits_note(Habits *habits, uid_t user, const Dictionary *dictionary, BankPart part)
 {
     if (part.bank->id & HIPO_ID_COMPOSITE)
         return;
     g_autofree char *names = names_of(dictionary, part);
-    if (strlen(names) > MAX_NAMES_LENGTH)
-        return;
-
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&habits->lock);
-    User *user = use_user(habits, user_id);
-    note_dataset(user, dataset);
-    Habit *habit = use_habit(user, names);
-    if (!digest_equal(&habit->last, dataset))
-        habit->uses = MIN(habit->uses + 1, SETTLED_USES);
-    habit->age = 0;
-    habit->time = seconds_now();
-    habit->last = *dataset;
-    habits->has_changed = TRUE;
-}
-
-typedef struct {
-    BankPart part;
-    guint uses;
-} Found;
-
-/* The user's habits that the dictionary has, the oldest first. */
-static GArray *find_habits(Habits *habits, guint user_id, const Dictionary *dictionary)
-{
-    GArray *found = g_array_new(FALSE, FALSE, sizeof(Found));
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&habits->lock);
-    if (!habits->read_at)
-        take_stored(habits);
-    const User *user = lru_peek(habits->users, &user_id);
-    LruIter iter = user ? lru_iter(user->habits) : (LruIter){0};
-    for (const Habit *habit; (habit = lru_next(&iter));) {
-        Found one = {find_names(dictionary, habit->names), habit->uses};
-        if (one.part.bank && !has_faded(habit))
-            g_array_append_val(found, one);
-    }
-    return found;
+    add_habit(habits, user, names, TRUE);
+    habits->have_changed = TRUE;
 }
 
 void habits_apply(Habits *habits, uid_t user_id, Request *request)
 {
-    g_autoptr(GArray) found = find_habits(habits, user_id, request->dictionary);
-    g_autoptr(GHashTable) uses = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < found->len; i++) {
-        const Found *one = &g_array_index(found, Found, i);
-        guint sum = GPOINTER_TO_UINT(g_hash_table_lookup(uses, one->part.bank)) + one->uses;
-        g_hash_table_insert(uses, (gpointer)one->part.bank, GUINT_TO_POINTER(sum));
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&habits->lock);
+    if (habits->disk && !habits->were_read) {
+        g_mutex_unlock(&habits->lock);
+        g_autofree char *stored = disk_read_habits(habits->disk);
+        g_mutex_lock(&habits->lock);
+        take_stored(habits, stored, TRUE);
     }
-    for (guint i = found->len; i-- > 0;) {
-        BankPart part = g_array_index(found, Found, i).part;
-        column_set_add(request->habitual, part.bank, part.part);
-        if (GPOINTER_TO_UINT(g_hash_table_lookup(uses, part.bank)) >= SETTLED_USES)
-            column_set_add(request->settled, part.bank, part.part);
+
+    g_autoptr(GSList) newest_first = NULL;
+    const User *user = lru_peek(habits->users, &(guint){user_id});
+    LruIter iter = user ? lru_iter(user->habits) : (LruIter){0};
+    for (Habit *habit; (habit = lru_next(&iter));)
+        newest_first = g_slist_prepend(newest_first, habit->names);
+    for (const GSList *link = newest_first; link; link = link->next) {
+        BankPart part = find_names(request->dictionary, link->data);
+        if (part.bank)
+            column_set_add(request->habitual, part.bank, part.part);
     }
 }
 
-static char *render(const Habits *habits)
+static char *merge(gpointer data, const char *stored)
 {
-    GString *text = g_string_new(NULL);
-    LruIter users = lru_iter(habits->users);
-    for (const User *user; (user = lru_next(&users));) {
-        LruIter iter = lru_iter(user->habits);
-        for (const Habit *habit; (habit = lru_next(&iter));)
-            g_string_append_printf(text, "%u %u %u %" G_GINT64_FORMAT " %s\n", user->id, habit->age,
-                                   habit->uses, habit->time, habit->names);
-    }
-    return g_string_free(text, FALSE);
+    Habits *habits = data;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&habits->lock);
+    take_stored(habits, stored, FALSE);
+    habits->have_changed = FALSE;
+    return render(habits, FALSE);
 }
 
 void habits_save(Habits *habits)
 {
-    g_autofree char *text = NULL;
     g_mutex_lock(&habits->lock);
-    if (habits->disk && habits->has_changed) {
-        take_stored(habits);
-        text = render(habits);
-        habits->has_changed = FALSE;
-    }
+    gboolean have_changed = habits->have_changed;
     g_mutex_unlock(&habits->lock);
-    if (text)
-        disk_write_habits(habits->disk, text);
+    if (habits->disk && have_changed)
+        disk_update_habits(habits->disk, merge, habits);
 }

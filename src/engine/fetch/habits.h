@@ -1,6 +1,5 @@
-/* Habits: the names of the columns that each user has read lately. They are stored with the disk
- * cache, and a pass over any file keeps those columns. All functions may be called from any thread.
- */
+/* Habits: the names of the columns that each user has read most recently. They are stored with the
+ * disk cache, and a pass over any file keeps those columns. Any thread may call. */
 #pragma once
 
 #include <sys/types.h>
@@ -8,10 +7,7 @@
 #include "engine/disk/disk.h"
 #include "engine/fetch/request.h"
 
-/* A habit fades once its user has read this many other datasets without it, or after this long. */
-#define HABIT_MAX_AGE 16
-#define HABIT_LIFE_SECONDS (30 * 24 * 3600)
-#define HABITS_PER_USER 256
+#define HABITS_PER_USER 128
 #define HABIT_USERS 64
 
 typedef struct Habits Habits;
@@ -20,12 +16,11 @@ typedef struct Habits Habits;
 Habits *habits_new(Disk *disk);
 void habits_free(Habits *habits);
 
-/* The user has read a part of a bank of this dictionary, in the dataset of this id. */
-void habits_note(Habits *habits, uid_t user, const Digest *dataset, const Dictionary *dictionary,
-                 BankPart part);
+/* The user has read a part of a bank of this dictionary. */
+void habits_note(Habits *habits, uid_t user, const Dictionary *dictionary, BankPart part);
 
-/* Fills the request's habitual and settled columns. */
+/* Fills the request's habitual columns, the most recent first. */
 void habits_apply(Habits *habits, uid_t user, Request *request);
 
-/* Stores them if they have changed, along with what other daemons have stored meanwhile. */
+/* Stores the new ones, on top of what other daemons have stored meanwhile. */
 void habits_save(Habits *habits);

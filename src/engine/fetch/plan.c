@@ -1,18 +1,7 @@
 /* Each record gets a share of the memory and of the disk cache in proportion to its length, and
  * spends it column by column in a fixed order. So what is kept of one record is, by and large, kept
- * of all. The order is:
- *
- *   1. the request's own columns
- *   2. as a guess, the rest of their banks, unless columns of those are declared
- *   3. the columns that keep= or the dataset declares
- *   4. habits
- *   5. as a guess, the rest of the habits' banks, and the smallest banks;
- *      or, in a second pass, all other columns, the smallest banks first
- *
- * Guesses get memory only, and are made only in a first pass that settled habits do not foresee. */
+ * of all. plan_record() has that order, as the five rules of docs/keeping.md. */
 #include "engine/fetch/plan.h"
-
-#define SMALL_BANKS_PART 100 /* one part in this many of the inflated bytes */
 
 typedef struct {
     const HipoSchema *bank;
@@ -26,11 +15,11 @@ typedef struct {
     const FileRequest *request;
     const RecordFacts *facts;
     GPtrArray *blocks;
-    GHashTable *banks; /* HipoSchema -> BankPlan */
+    GPtrArray *banks; /* BankPlan */
     guint64 spent;
 } Planner;
 
-/* One step of the order above. */
+/* How one rule keeps its columns. */
 typedef struct {
     PartState state;
     Retention retention;
@@ -52,16 +41,16 @@ static gsize part_size(const BankPlan *plan, guint part)
 
 static BankPlan *plan_of(Planner *planner, const HipoSchema *bank)
 {
-    BankPlan *plan = g_hash_table_lookup(planner->banks, bank);
-    if (plan)
-        return plan;
-    plan = g_malloc0(sizeof *plan + parts_in_bank(bank) * sizeof(PlannedBlock *));
+    for (guint i = 0; i < planner->banks->len; i++)
+        if (((BankPlan *)planner->banks->pdata[i])->bank == bank)
+            return planner->banks->pdata[i];
+    BankPlan *plan = g_malloc0(sizeof *plan + parts_in_bank(bank) * sizeof(PlannedBlock *));
     plan->bank = bank;
     plan->rows = planner->facts->rows(planner->facts->record, bank);
     plan->size = block_base_size(bank, planner->facts->events);
     for (guint part = 0; part < parts_in_bank(bank) && is_stored(bank, part); part++)
         plan->size += part_size(plan, part);
-    g_hash_table_insert(planner->banks, (gpointer)bank, plan);
+    g_ptr_array_add(planner->banks, plan);
     return plan;
 }
 
@@ -152,16 +141,11 @@ static void add_own_columns(Planner *planner, Step step)
     }
 }
 
-/* All columns of the set's banks, except for those banks that the other set has, if there is one.
- */
-static void add_whole_banks(Planner *planner, const ColumnSet *set, const ColumnSet *except,
-                            Step step)
+static void add_rest_of_own_banks(Planner *planner, Step step)
 {
-    for (guint i = 0; i < set->banks->len; i++) {
-        const HipoSchema *bank = column_set_at(set, i)->bank;
-        if (!except || !g_hash_table_contains(except->by_bank, bank))
-            add_bank(planner, bank, NULL, step);
-    }
+    const ColumnSet *columns = planner->request->columns;
+    for (guint i = 0; i < columns->banks->len; i++)
+        add_bank(planner, column_set_at(columns, i)->bank, NULL, step);
 }
 
 static int by_size(gconstpointer a, gconstpointer b)
@@ -171,45 +155,20 @@ static int by_size(gconstpointer a, gconstpointer b)
     return (left > right) - (left < right);
 }
 
-/* With whole_banks, it ends before the first that would not fit whole. */
-static void add_smallest_banks(Planner *planner, Step step, gboolean whole_banks)
+/* The banks that are read come first, and then the smallest. */
+static void add_everything(Planner *planner, Step step)
 {
     const RecordFacts *facts = planner->facts;
-    g_autoptr(GPtrArray) plans = g_ptr_array_new();
-    g_ptr_array_add(plans, plan_of(planner, hipo_events_schema()));
+    add_rest_of_own_banks(planner, step);
+    plan_of(planner, hipo_events_schema());
     for (guint i = 0; i < hipo_dictionary_count(facts->banks); i++) {
         const HipoSchema *bank = hipo_dictionary_at(facts->banks, i);
         if (!bank->ambiguous && facts->rows(facts->record, bank) > 0)
-            g_ptr_array_add(plans, plan_of(planner, bank));
+            plan_of(planner, bank);
     }
-    g_ptr_array_sort(plans, by_size);
-    for (guint i = 0; i < plans->len; i++) {
-        const BankPlan *plan = plans->pdata[i];
-        if (whole_banks && planner->spent + plan->size > step.limit)
-            break;
-        add_bank(planner, plan->bank, NULL, step);
-    }
-}
-
-static void add_everything(Planner *planner, Step step)
-{
-    add_whole_banks(planner, planner->request->columns, NULL, step);
-    add_smallest_banks(planner, step, FALSE);
-}
-
-static void add_other_guesses(Planner *planner, Step step)
-{
-    add_whole_banks(planner, planner->request->habitual, NULL, step);
-    step.limit = MIN(step.limit, planner->spent + planner->facts->data_length / SMALL_BANKS_PART);
-    add_smallest_banks(planner, step, TRUE);
-}
-
-/* A column is missed although its record has had a pass: an analysis is at work. If that pass was
- * another daemon's and habits foresee the column, they can be trusted with the rest. */
-static gboolean is_second_pass(const FileRequest *request, const RecordFacts *facts)
-{
-    return !request->index &&
-           (facts->inflations > 0 || (facts->was_counted && !request->is_foreseen));
+    g_ptr_array_sort(planner->banks, by_size);
+    for (guint i = 0; i < planner->banks->len; i++)
+        add_bank(planner, ((const BankPlan *)planner->banks->pdata[i])->bank, NULL, step);
 }
 
 /* Whoever reads several banks at once, as ROOT does, tells all columns as a library call would.
@@ -219,47 +178,45 @@ static gboolean names_all_it_needs(const FileRequest *request, const RecordFacts
     return !request->index && request->columns->banks->len > 1 && facts->inflations < 2;
 }
 
+/* A column is missed although its record has had a pass, so an analysis is at work. */
+static gboolean is_second_pass(const FileRequest *request, const RecordFacts *facts)
+{
+    return !request->index && (facts->inflations > 0 || facts->was_counted);
+}
+
 static guint64 allowed(double rate, const Allowance *allowance, const RecordFacts *facts)
 {
     return (guint64)MIN(rate * (double)MAX(facts->length, allowance->least_length), G_MAXUINT32);
 }
 
-/* In a split record each further column is a further read, so only what is named is kept. */
-static Breadth breadth_for(const FileRequest *request, const RecordFacts *facts)
-{
-    return facts->is_split ? MIN(request->breadth, BREADTH_DECLARED) : request->breadth;
-}
-
 GPtrArray *plan_record(const FileRequest *request, const RecordFacts *facts)
 {
-    g_autoptr(GHashTable) banks = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(GPtrArray) banks = g_ptr_array_new_with_free_func(g_free);
     Planner planner = {request, facts, g_ptr_array_new_with_free_func(g_free), banks};
     const Allowance *allowance = &request->allowance;
     guint64 memory = MIN(allowed(allowance->memory, allowance, facts), allowance->most);
-    Step needed = {PART_TO_SAVE, RETAIN_KEPT, memory + allowed(allowance->disk, allowance, facts)};
-    Step guessed = {PART_DROPPABLE, RETAIN_KEPT, memory};
-    Breadth breadth = breadth_for(request, facts);
-    gboolean may_guess = breadth == BREADTH_USUAL && !names_all_it_needs(request, facts);
-    gboolean is_second = may_guess && (facts->is_sparse || is_second_pass(request, facts));
-    gboolean guesses = may_guess && !is_second && !request->is_foreseen;
+    guint64 limit = memory + allowed(allowance->disk, allowance, facts);
+    Retention retention = request->is_passing ? RETAIN_TRANSIENT : RETAIN_KEPT;
+    Step needed = {request->is_passing ? PART_DROPPABLE : PART_TO_SAVE, retention, limit};
 
-    add_own_columns(&planner, needed);
-    if (guesses)
-        add_whole_banks(&planner, request->columns, request->declared, guessed);
+    /* In a split record each further column is a further read. */
+    Breadth breadth = facts->is_split ? MIN(request->breadth, BREADTH_DECLARED) : request->breadth;
+    gboolean keeps_spare =
+        breadth == BREADTH_USUAL && request->is_new && !names_all_it_needs(request, facts);
+    gboolean keeps_all =
+        is_second_pass(request, facts) || facts->is_sparse || request->shows_columns;
+
+    add_own_columns(&planner, needed); /* rule 1 */
     if (breadth >= BREADTH_DECLARED)
-        add_set(&planner, request->declared, needed);
+        add_set(&planner, request->declared, needed); /* rule 2 */
     if (breadth == BREADTH_USUAL)
-        add_set(&planner, request->habitual, needed);
+        add_set(&planner, request->habitual, needed); /* rule 3 */
+    if (keeps_spare && !keeps_all)
+        add_rest_of_own_banks(&planner, (Step){PART_DROPPABLE, retention, memory}); /* rule 4 */
+    if (keeps_spare && keeps_all)
+        add_everything(&planner, (Step){PART_DROPPABLE, retention, limit}); /* rule 5 */
 
-    /* What the second pass kept as spare has not sufficed, so these may displace it. */
-    if (is_second && facts->inflations > 1)
-        add_whole_banks(&planner, request->columns, NULL, needed);
-
-    if (guesses)
-        add_other_guesses(&planner, guessed);
-    else if (is_second)
-        add_everything(&planner, (Step){PART_DROPPABLE, RETAIN_KEPT, needed.limit});
-    else if (breadth == BREADTH_ALL)
+    if (breadth == BREADTH_ALL)
         add_everything(&planner,
                        (Step){PART_DROPPABLE, RETAIN_TRANSIENT, planner.spent + allowance->most});
     return planner.blocks;

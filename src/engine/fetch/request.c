@@ -8,7 +8,6 @@ Request *request_new(Dictionary *dictionary, Breadth breadth)
                          .columns = column_set_new(),
                          .declared = column_set_new(),
                          .habitual = column_set_new(),
-                         .settled = column_set_new(),
                          .breadth = breadth};
     return request;
 }
@@ -23,10 +22,12 @@ Request *request_copy(const Request *request)
     copy->rewrite = rewrite_ref(request->rewrite);
     copy->is_unlimited = request->is_unlimited;
     copy->is_ahead = request->is_ahead;
+    copy->is_part = request->is_part;
+    copy->is_passing = request->is_passing;
+    copy->shows_columns = request->shows_columns;
     column_set_merge(copy->columns, request->columns);
     column_set_merge(copy->declared, request->declared);
     column_set_merge(copy->habitual, request->habitual);
-    column_set_merge(copy->settled, request->settled);
     return copy;
 }
 
@@ -34,7 +35,6 @@ void request_free(Request *request)
 {
     rewrite_unref(request->rewrite);
     filter_unref(request->filter);
-    column_set_free(request->settled);
     column_set_free(request->habitual);
     column_set_free(request->declared);
     column_set_free(request->columns);
@@ -90,8 +90,8 @@ FileRequest *file_request_new(File *file, guint32 member, const Request *request
     own->rewrite = rewrite_ref(request->rewrite);
     own->dictionary = dictionary_ref(request->dictionary);
     own->owner = request->is_ahead ? NULL : owner;
-    own->is_foreseen =
-        request->settled->banks->len > 0 && column_set_contains(request->settled, request->columns);
+    own->is_passing = request->is_passing;
+    own->shows_columns = request->shows_columns;
     own->breadth = request->breadth;
     own->allowance = *allowance;
     own->matches = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -103,6 +103,11 @@ FileRequest *file_request_new(File *file, guint32 member, const Request *request
     own->declared = translate(own, request->declared, NULL);
     own->habitual = translate(own, request->habitual, NULL);
     column_set_merge(own->declared, file->dictionary->kept);
+
+    g_autoptr(ColumnSet) expected = column_set_new();
+    column_set_merge(expected, own->declared);
+    column_set_merge(expected, own->habitual);
+    own->is_new = expected->banks->len == 0 || !column_set_contains(expected, own->columns);
     return own;
 }
 

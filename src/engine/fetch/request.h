@@ -18,7 +18,7 @@ typedef struct {
 typedef enum {
     BREADTH_NONE,
     BREADTH_DECLARED, /* what keep= and the dataset name */
-    BREADTH_USUAL,    /* those, habits and guesses; in a second pass, everything */
+    BREADTH_USUAL,    /* those, habits, and spare columns */
     BREADTH_ALL,      /* everything at once, for a short while */
 } Breadth;
 
@@ -42,10 +42,12 @@ typedef struct {
     ColumnSet *columns;  /* needed; or, with an index, about to be read */
     ColumnSet *declared; /* will be read later */
     ColumnSet *habitual; /* were read lately, of any dataset */
-    ColumnSet *settled;  /* of those, the banks that were read often enough to need no guess */
     Breadth breadth;
-    gboolean is_unlimited; /* it keeps what it names, whatever the size */
-    gboolean is_ahead;     /* of its reader, so nobody can abandon it */
+    gboolean is_unlimited;  /* it keeps what it names, whatever the size */
+    gboolean is_ahead;      /* of its reader, so nobody can abandon it */
+    gboolean is_part;       /* it keeps no more than the memory holds */
+    gboolean is_passing;    /* its columns stay only until they are read, and are not saved */
+    gboolean shows_columns; /* its reader is about to ask for any others */
 } Request;
 
 Request *request_new(Dictionary *dictionary, Breadth breadth);
@@ -71,7 +73,9 @@ typedef struct {
     ColumnSet *columns;
     ColumnSet *declared; /* with those of keep= */
     ColumnSet *habitual;
-    gboolean is_foreseen; /* settled habits have all of its columns */
+    gboolean is_new; /* it has a column that is neither declared nor habitual, or none is either */
+    gboolean is_passing;
+    gboolean shows_columns;
     Breadth breadth;
     Allowance allowance;
     GHashTable *matches; /* each bank of the request's columns -> its dictionary_match_parts() */

@@ -11,8 +11,9 @@ typedef struct {
     const char *shared_index; /* or NULL */
 } Restorer;
 
-/* Brings all of the file's row index into memory. */
-void restore_index(const Restorer *restorer, File *file);
+/* Brings the file's row index into memory, and that of each filter in a chain, which may be NULL.
+ */
+void restore_index(const Restorer *restorer, File *file, const Filter *filter, guint32 member);
 
 /* Brings what the task needs into memory, as far as there is space. FALSE means that it takes the
  * record. Otherwise an awaited task's block is in *answer, pinned. */

@@ -6,20 +6,23 @@
 typedef struct {
     Cache *cache;
     File *file;
+    Digest id;       /* of the file, or of a filter on it */
     guint n_counted; /* records whose counts were found */
 } Target;
 
 static void add_entry(gpointer data, DiskKey found, DiskPart part)
 {
     Target *target = data;
-    const File *file = target->file;
-    if (found.record >= file->outline->records->len ||
-        !block_index_is_valid(found.content, part.bytes, part.length,
-                              file_record(file, found.record)->events))
+    if (found.record >= target->file->outline->records->len)
+        return;
+    guint32 events = file_record(target->file, found.record)->events;
+    if (found.content == CONTENT_EVENTS
+            ? !event_list_is_valid(part.bytes, part.length, events)
+            : !block_index_is_valid(found.content, part.bytes, part.length, events))
         return;
 
     target->n_counted += found.content == CONTENT_COUNTS;
-    BlockKey key = record_key(file, found.record, found.content);
+    BlockKey key = {target->id, found.record, found.content};
     Block *block = cache_find(target->cache, &key, 0);
     if (!block)
         block = cache_add_index(target->cache, &key, part.bytes, part.length, PART_SAVED, NULL);
@@ -29,11 +32,15 @@ static void add_entry(gpointer data, DiskKey found, DiskPart part)
 
 /* The user's own counts come first. Shared ones count as saved, so a wrong one never outlives its
  * entry. */
-void restore_index(const Restorer *restorer, File *file)
+void restore_index(const Restorer *restorer, File *file, const Filter *filter, guint32 member)
 {
-    Target target = {restorer->cache, file};
+    Target target = {restorer->cache, file, file->id};
     if (restorer->disk)
-        disk_read_index(restorer->disk, &file->id, add_entry, &target);
+        disk_read_index(restorer->disk, &target.id, add_entry, &target);
     if (restorer->shared_index && target.n_counted < file->outline->records->len)
         shared_index_read(restorer->shared_index, file, add_entry, &target);
+    for (; filter && restorer->disk; filter = filter->parent) {
+        target.id = filter_id(filter, file, member);
+        disk_read_index(restorer->disk, &target.id, add_entry, &target);
+    }
 }

@@ -39,6 +39,14 @@ Dictionary *dictionaries_adopt(Dictionaries *dictionaries, const Digest *id, Hip
 Dictionary *dictionary_derive(Dictionary *base, const Digest *id, HipoDictionary *banks,
                               GPtrArray *formulas);
 
+/* The files' own: the one that it comes from by narrowing and joining, or itself. */
+static inline Dictionary *dictionary_whole(Dictionary *dictionary)
+{
+    while (dictionary->base)
+        dictionary = dictionary->base;
+    return dictionary;
+}
+
 Dictionary *dictionary_ref(Dictionary *dictionary);
 void dictionary_unref(Dictionary *dictionary);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Dictionary, dictionary_unref)

@@ -175,13 +175,13 @@ static gboolean take_position(Picks *picks, const char *text, guint64 line, GErr
 
 const PicksFormat positions_format = {take_position, sort_positions};
 
-Picks *picks_read_as(const PicksFormat *format, Source *source, const char *name,
-                     const SourceStat *stat, Metadata *metadata, Cancel *cancel, GError **error)
+Picks *picks_read(const PicksFormat *format, const PickFile *file, Metadata *metadata,
+                  Cancel *cancel, GError **error)
 {
     g_autoptr(Picks) picks = g_new(Picks, 1);
-    *picks = (Picks){.name = g_strdup(name), .metadata = metadata};
-    if (!parse(picks, format, source, stat, cancel, error)) {
-        g_prefix_error(error, "%s: ", name);
+    *picks = (Picks){.name = g_strdup(file->name), .metadata = metadata};
+    if (!parse(picks, format, file->source, &file->stat, cancel, error)) {
+        g_prefix_error(error, "%s: ", file->name);
         return NULL;
     }
     if (picks->count > 0)

@@ -28,10 +28,15 @@ typedef struct {
 /* An event's position on each line. They come out ascending, each once. */
 extern const PicksFormat positions_format;
 
-/* Reads the file of this name in a source. A message names the file and the line. */
-#define picks_read(...) picks_read_as(&positions_format, __VA_ARGS__)
-Picks *picks_read_as(const PicksFormat *format, Source *source, const char *name,
-                     const SourceStat *stat, Metadata *metadata, Cancel *cancel, GError **error);
+typedef struct {
+    const char *name;
+    Source *source;
+    SourceStat stat;
+} PickFile;
+
+/* A message names the file and the line. */
+Picks *picks_read(const PicksFormat *format, const PickFile *file, Metadata *metadata,
+                  Cancel *cancel, GError **error);
 void picks_free(Picks *picks);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Picks, picks_free)
 

@@ -43,7 +43,7 @@ typedef enum {
     PART_ABSENT,
     PART_DROPPABLE, /* it need not */
     PART_TO_SAVE,   /* it must: the row index, and columns that are read or expected to be */
-    PART_SAVED,     /* it has been handed to the disk cache, or there is none */
+    PART_SAVED,     /* it has been handed to the disk cache, or never will be */
 } PartState;
 
 typedef struct {
@@ -58,7 +58,7 @@ typedef struct Block {
     struct Slab *slab;           /* the cache's */
     struct Block *next_in_slab;  /* the cache's */
     struct Block *next_with_key; /* the cache's */
-    gboolean was_read;           /* the cache's */
+    gboolean is_spent;           /* the cache's */
     guint32 n_parts;
     BlockPart parts[];
 } Block;

@@ -102,6 +102,12 @@ gboolean cache_has_headroom(const Cache *cache)
     return is_within_reach(cache, MIN(share_of(cache->limit, SHARE_HEADROOM), MAX_HEADROOM));
 }
 
+gboolean cache_has_space(Cache *cache, gsize bytes)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
+    return is_within_reach(cache, bytes + MIN(share_of(cache->limit, SHARE_REPLIES), MAX_REPLIES));
+}
+
 /* Parts also become held by being read, but that alone is no reason to write. */
 static gboolean must_save(const Cache *cache)
 {

@@ -63,6 +63,13 @@ gboolean cache_subtract(Cache *cache, const BlockKey *key, guint8 *states, guint
 /* A reader has used this part of a pinned block. If it was spare, it is now to be saved. */
 void cache_note_read(Cache *cache, Block *block, guint part);
 
+/* Nobody will read the columns of these records of a file again. Their pages are reused before any
+ * new ones, as soon as what must be saved has been. */
+void cache_give_up(Cache *cache, const Digest *file, guint32 first, guint32 end);
+
+/* Whether this many bytes could be had without waiting for the saver. */
+gboolean cache_has_space(Cache *cache, gsize bytes);
+
 void cache_pin(Cache *cache, Block *block);
 void cache_release(Cache *cache, Block *block);
 

@@ -128,15 +128,40 @@ gboolean cache_subtract(Cache *cache, const BlockKey *key, guint8 *states, guint
     return states[PART_OFFSETS] != PART_ABSENT;
 }
 
+static void spend(Block *block)
+{
+    block->slab->useful_blocks -= !block->is_spent;
+    block->is_spent = TRUE;
+}
+
 void cache_note_read(Cache *cache, Block *block, guint part)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
-    PartState state = block->parts[part].state;
     if (published_is_spare(block, part))
         raise_state(cache, block, part, PART_TO_SAVE);
-    if (state == PART_SAVED && cache->wake_saver && !block->was_read) {
-        block->was_read = TRUE;
-        block->slab->useful_blocks--;
+    else if (block->parts[part].state == PART_SAVED && cache->wake_saver &&
+             block->slab->retention == RETAIN_TRANSIENT)
+        spend(block); /* since the disk has it */
+}
+
+static void give_up(Cache *cache, Block *block)
+{
+    for (guint i = 0; i < block->n_parts; i++)
+        if (published_is_spare(block, i))
+            published_set_state(cache, block, i, PART_SAVED);
+    spend(block);
+}
+
+void cache_give_up(Cache *cache, const Digest *file, guint32 first, guint32 end)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
+    for (Retention retention = RETAIN_KEPT; retention < N_RETENTIONS; retention++) {
+        LruIter iter = lru_iter(cache->slabs.groups[retention].slabs);
+        for (const Slab *slab; (slab = lru_next(&iter));)
+            for (Block *block = slab->blocks; block; block = block->next_in_slab)
+                if (first <= block->key.record && block->key.record < end &&
+                    digest_equal(&block->key.file, file))
+                    give_up(cache, block);
     }
 }
 

@@ -72,12 +72,14 @@ static Slab *least_used(const Slabs *slabs, Retention retention, gboolean may_lo
 
 Slab *slabs_find_spent(const Slabs *slabs)
 {
-    const Lru *transient = slabs->groups[RETAIN_TRANSIENT].slabs;
-    LruIter iter = lru_iter(transient);
-    for (guint left = lru_count(transient); left > LATEST_SLABS; left--) {
-        Slab *slab = lru_next(&iter);
-        if (slab->useful_blocks == 0 && slab->pins == 0)
-            return slab;
+    for (Retention retention = RETAIN_KEPT; retention < N_RETENTIONS; retention++) {
+        const Lru *group = slabs->groups[retention].slabs;
+        LruIter iter = lru_iter(group);
+        for (guint left = lru_count(group); left > LATEST_SLABS; left--) {
+            Slab *slab = lru_next(&iter);
+            if (slab->useful_blocks == 0 && slab->pins == 0 && slab->held_parts == 0)
+                return slab;
+        }
     }
     return NULL;
 }

@@ -23,7 +23,7 @@ typedef struct Slab {
     Block *blocks;   /* the published ones */
     guint pins;
     gsize held_parts;    /* that must be saved before it goes */
-    guint useful_blocks; /* all but those that came from the disk and have been read */
+    guint useful_blocks; /* all but those that nobody will read from here again */
     gboolean is_being_saved;
     guint64 last_use;
 } Slab;
@@ -54,7 +54,7 @@ Slab *slabs_find_open(const Slabs *slabs, Retention retention, gsize bytes);
 void slabs_touch(Slabs *slabs, Slab *slab);
 void slabs_count_held_parts(Slabs *slabs, Slab *slab, int change);
 
-/* A transient slab that is of no more use, or NULL. Filling that again is faster than filling new
+/* A slab of columns that is of no more use, or NULL. Filling that again is faster than filling new
  * pages, however much memory is free. */
 Slab *slabs_find_spent(const Slabs *slabs);
 

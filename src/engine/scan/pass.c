@@ -2,7 +2,6 @@
 #include "engine/scan/pass.h"
 
 #include "engine/core/error.h"
-#include "engine/fetch/derive.h"
 #include "engine/scan/readahead.h"
 #include "hipo/error.h"
 
@@ -42,7 +41,7 @@ static void restore_next_file(Pass *pass)
          pass->restored++)
         missing = missing || !is_in_memory(pass, pass->restored);
     if (missing)
-        derive_index(pass->scanner->restorer, file, slices_filter(list, pass->request), member);
+        restore_index(pass->scanner->restorer, file, slices_filter(list, pass->request), member);
 }
 
 /* Readahead must not reach a file before its row index has been looked for. */

@@ -47,7 +47,6 @@ struct Readahead {
     guint n_parts;
     gsize glance_left; /* the bytes of records that are still to be kept whole */
     Window windows[N_WINDOWS];
-    gboolean is_narrow;
     gboolean shares_starts;
     guint64 clock;
     gsize span; /* the most slices that one read has needed */
@@ -185,12 +184,6 @@ void readahead_share_starts(Readahead *readahead)
     readahead->shares_starts = TRUE;
 }
 
-void readahead_narrow(Readahead *readahead)
-{
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&readahead->lock);
-    readahead->is_narrow = TRUE;
-}
-
 static void count_glance(Readahead *readahead, gsize first, gsize end)
 {
     for (gsize i = first; i < end && readahead->glance_left > 0; i++) {
@@ -310,7 +303,6 @@ static gboolean has_memory(const Readahead *readahead, const Window *window)
         bytes +=
             count * rows->row_width + (events[end] - events[window->position]) * sizeof(guint32);
     }
-    bytes *= readahead->is_narrow ? 2 : 1;
     guint readers = g_atomic_int_get(&readahead->scanner->readers);
     return bytes <=
            share_of(cache_limit(readahead->scanner->cache), SHARE_READAHEAD) / MAX(readers, 1);

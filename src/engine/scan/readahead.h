@@ -37,10 +37,6 @@ void readahead_expect_more(Readahead *readahead);
 /* Lets other readers learn where this one begins; see starts.h. */
 void readahead_share_starts(Readahead *readahead);
 
-/* Halves its memory, for a reader whose columns may fill all that is transient. Blocks that were
- * just read are evicted after those that still wait, so a window needs twice its size. */
-void readahead_narrow(Readahead *readahead);
-
 /* It never gets further ahead than this many jobs, and so files. */
 guint readahead_reach(const Scanner *scanner);
 

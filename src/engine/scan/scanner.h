@@ -15,6 +15,5 @@ typedef struct {
     void (*pass_begun)(gpointer data, const SliceList *list, const Request *request);
     gpointer pass_begun_data;
 
-    gint readers;    /* atomic: how many share the memory for readahead */
-    guint64 advised; /* atomic: the bytes of columns that the last advice was for */
+    gint readers; /* atomic: how many share the memory for readahead */
 } Scanner;

@@ -207,12 +207,16 @@ static gboolean is_before(const void *element, const void *key)
                                           : slice->record < other->record;
 }
 
+gsize slices_find(const SliceList *list, guint32 member, guint32 record)
+{
+    return search_count_before(list->slices, list->n_slices, sizeof(Slice), is_before,
+                               &(Slice){member, record});
+}
+
 static GArray *choose_span(const SliceList *parent, Span span)
 {
-    gsize first = search_count_before(parent->slices, parent->n_slices, sizeof(Slice), is_before,
-                                      &(Slice){span.member, span.first});
-    gsize end = search_count_before(parent->slices, parent->n_slices, sizeof(Slice), is_before,
-                                    &(Slice){span.member, span.end});
+    gsize first = slices_find(parent, span.member, span.first);
+    gsize end = slices_find(parent, span.member, span.end);
     return g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(Slice)), parent->slices + first,
                                end - first);
 }

@@ -77,6 +77,9 @@ typedef struct {
 /* For a range, a tag or a span; scan/select.h has the others. */
 SliceList *slices_choose(const SliceList *parent, const Choice *choice, GError **error);
 
+/* The first slice that is not before this record. */
+gsize slices_find(const SliceList *list, guint32 member, guint32 record);
+
 void slices_free(SliceList *list);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SliceList, slices_free)
 

@@ -56,7 +56,8 @@ static gint64 rest_of_tick(struct statx_timestamp ctime)
 }
 
 /* Waits until the bytes can no longer change without changing the version. */
-static gboolean settle(int descriptor, const struct statx *status, Cancel *cancel, GError **error)
+static gboolean await_quiet(int descriptor, const struct statx *status, Cancel *cancel,
+                            GError **error)
 {
     for (gint64 left = rest_of_tick(status->stx_ctime); left > 0; left -= CANCEL_POLL_US) {
         if (cancel_is_requested(cancel))
@@ -103,7 +104,7 @@ static Handle *handle_open(OwnMounts *own_mounts, const char *path, const Digest
     if (descriptor < 0)
         return NULL;
     if (!check_version(resolver.path->str, &resolver.status, version, error) ||
-        !settle(descriptor, &resolver.status, cancel, error)) {
+        !await_quiet(descriptor, &resolver.status, cancel, error)) {
         close(descriptor);
         return NULL;
     }

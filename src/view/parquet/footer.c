@@ -4,6 +4,7 @@
 #include "view/parquet/footer.h"
 
 #include "base/search.h"
+#include "hipo/error.h"
 #include "view/parquet/thrift.h"
 
 typedef enum {
@@ -215,7 +216,7 @@ static void put_closing(Thrift *out)
     thrift_put_bytes(out, PARQUET_MAGIC, PARQUET_MAGIC_SIZE);
 }
 
-void footer_measure(Layout *layout)
+gboolean footer_measure(Layout *layout, GError **error)
 {
     Thrift out = {0};
     put_opening(&out, layout);
@@ -226,6 +227,11 @@ void footer_measure(Layout *layout)
     layout->footer_groups[layout->n_groups] = out.length;
     put_closing(&out);
     layout->footer_size = out.length;
+    if (out.length > G_MAXINT32)
+        g_set_error(error, HIPO_ERROR, HIPO_ERROR_UNSUPPORTED,
+                    "the footer would be larger than Parquet allows: select fewer events, or read "
+                    "@parts");
+    return out.length <= G_MAXINT32;
 }
 
 void footer_read(const Layout *layout, Range range)

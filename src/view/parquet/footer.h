@@ -3,8 +3,8 @@
 
 #include "view/parquet/layout.h"
 
-/* Completes the layout. */
-void footer_measure(Layout *layout);
+/* Completes the layout. Fails for a footer that Parquet cannot describe. */
+gboolean footer_measure(Layout *layout, GError **error);
 
 /* Fills a range, which lies within the footer. */
 void footer_read(const Layout *layout, Range range);

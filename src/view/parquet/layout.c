@@ -93,18 +93,13 @@ guint64 layout_least_weight(gsize group)
     return group == 0 ? 1 : TABLE_GROUP_BYTES;
 }
 
-static guint64 rows_in(const Table *table, gsize slice)
-{
-    return table->slice_rows[slice + 1] - table->slice_rows[slice];
-}
-
 static void cut_table(Layout *layout, const Table *events)
 {
     const Table *table = layout->rows;
     g_autofree guint64 *weights = g_new0(guint64, table->n_slices + 1);
     for (gsize i = 0; i < table->n_slices; i++)
-        weights[i + 1] =
-            weights[i] + layout_weight(table->bank, rows_in(table, i), rows_in(events, i));
+        weights[i + 1] = weights[i] + layout_weight(table->bank, table_rows_in(table, i),
+                                                    table_rows_in(events, i));
     cut_groups(layout, weights, layout_least_weight(0), layout_least_weight(1));
 }
 
@@ -140,13 +135,13 @@ static void cut_events(Layout *layout)
     gsize n_slices = layout->rows->n_slices;
     g_autofree guint64 *weights = g_new0(guint64, n_slices + 1);
     for (gsize slice = 0; slice < n_slices; slice++) {
-        guint64 events = rows_in(layout->rows, slice);
+        guint64 events = table_rows_in(layout->rows, slice);
         weights[slice + 1] = weights[slice];
         for (guint i = 0; events > 0 && i < layout->n_banks; i++) {
             const Table *table = layout->banks[i].table;
             if (table->rows > 0)
-                weights[slice + 1] +=
-                    rows_in(table, slice) * table->bank->row_width + overhead(table->bank, events);
+                weights[slice + 1] += table_rows_in(table, slice) * table->bank->row_width +
+                                      overhead(table->bank, events);
         }
     }
     guint64 most_groups = MAX(EVENTS_MAX_CHUNKS / layout->n_leaves, 1);

@@ -2,7 +2,6 @@
 #include "view/parquet/parquet.h"
 
 #include "base/search.h"
-#include "hipo/error.h"
 #include "view/events.h"
 #include "view/parquet/footer.h"
 
@@ -34,16 +33,10 @@ static const Layout *complete(Dataset *dataset, gconstpointer key, Layout *begun
     g_autoptr(Layout) layout = begun;
     gsize memory = layout_memory(layout);
     if (!format_check_layout(dataset, "a Parquet file", memory, error) ||
-        !layout_place(layout, error))
+        !layout_place(layout, error) || !footer_measure(layout, error))
         return NULL;
-    footer_measure(layout);
-    if (layout->footer_size <= G_MAXINT32)
-        return dataset_remember(dataset, key, g_steal_pointer(&layout), memory,
-                                (GDestroyNotify)layout_free);
-    g_set_error(
-        error, HIPO_ERROR, HIPO_ERROR_UNSUPPORTED,
-        "the footer would be larger than Parquet allows: select fewer events, or read @parts");
-    return NULL;
+    return dataset_remember(dataset, key, g_steal_pointer(&layout), memory,
+                            (GDestroyNotify)layout_free);
 }
 
 static const Layout *lay_out_table(const ViewSpec *spec, Cancel *cancel, GError **error)

@@ -96,7 +96,7 @@ static void take_numbered(GTree *taken, Branch *branch)
 }
 
 /* Verbatim names choose first, then the others, and then the losers gain _2, _3 and so on. */
-static void settle(Candidate *candidates, guint count)
+static void choose_names(Candidate *candidates, guint count)
 {
     g_autoptr(GTree) taken = g_tree_new_full(compare_names, NULL, g_free, NULL);
     g_auto(GStrv) reserved = g_strsplit(RESERVED, " ", -1);
@@ -156,7 +156,7 @@ GArray *root_branches_new(Dataset *dataset, const GPtrArray *tables, const BankT
     counter.bank = hipo_events_schema();
     counter.most_rows = 1;
     propose_bank(candidates, counter, counter.bank->name, TRUE);
-    settle((Candidate *)candidates->data, candidates->len);
+    choose_names((Candidate *)candidates->data, candidates->len);
 
     GArray *branches = g_array_sized_new(FALSE, FALSE, sizeof(Branch), candidates->len);
     g_array_set_clear_func(branches, branch_clear);

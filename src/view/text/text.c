@@ -104,7 +104,7 @@ static gpointer text_open(const ViewSpec *spec, Cancel *cancel, GError **error)
     if (!table)
         return NULL;
     Text *text = text_new(spec);
-    text->reader = reader_new(spec->dataset, spec->user, READER_FIXED);
+    text->reader = format_reader(spec);
     for (guint i = 0; i < text->n_fields; i++)
         text->fields[i].values = reader_column(text->reader, table, text->fields[i].id);
     return text;

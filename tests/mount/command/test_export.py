@@ -143,11 +143,13 @@ def test_cat_leaves_its_columns_in_the_disk_cache(large):
     assert passes(cat(large, PX, ".stats.json")[size:], large) == 0
 
 
-def test_columns_that_nothing_holds_take_two_passes_under_the_cap(large, out, mount):
-    patterns = [*ANALYSIS, "REC_Traj/table.parquet", ".stats.json"]
-    export("-o", "nocache,memory=16M", large, out, *patterns)
+@pytest.mark.parametrize("selection", [".", "@where,REC_Particle,py.gt.0", "@joined"])
+def test_columns_that_nothing_holds_take_one_pass_under_the_cap(large, out, mount, selection):
+    names = [*ANALYSIS, "REC_Traj/table.parquet", "REC_Traj/_entry.npy", "_events/table.txt"]
+    patterns = [f"{selection}/{name}" for name in names]
+    export("-o", "nocache,memory=16M", large, out, *patterns, ".stats.json")
     stats = (out / ".stats.json").read_bytes()
-    assert 1.5 < passes(stats, large) <= 2
+    assert passes(stats, large) == 1
     assert json.loads(stats)["memory_peak"] <= 16 << 20
     assert_same_as_mounted(out, mount(large))
 
@@ -217,7 +219,6 @@ def test_a_write_that_fails_leaves_no_file(large, out):
 def test_progress_shows_on_a_terminal_and_ctrl_c_leaves_no_file(large, out, shim):
     shim.hang(large, start=large.stat().st_size // 2, end=large.stat().st_size // 2 + 1)
     ours, theirs = pty.openpty()
-    # The size of RUN_config/event needs the pass; the schema's file is made before it.
     patterns = ["REC_Particle/schema.json", "RUN_config/event"]
     process = start("--export", large, out, *patterns, env=shim.environment, stderr=theirs)
     with contextlib.ExitStack() as stack:
@@ -225,13 +226,42 @@ def test_progress_shows_on_a_terminal_and_ctrl_c_leaves_no_file(large, out, shim
             stack.callback(undo)
         shim.wait_for_hang()
         shown = b""
-        while b"reading" not in shown or b"% [" not in shown:
+        while b"writing" not in shown or b"% [" not in shown:
             shown += os.read(ours, 4096)
         (unfinished,) = wait_until(lambda: files_in(out))
-        assert unfinished.startswith("REC_Particle/.hipofs-")
+        assert unfinished.startswith("RUN_config/.hipofs-")
         process.send_signal(signal.SIGINT)
         assert process.wait(PATIENCE) == -signal.SIGINT
     assert files_in(out) == []
+
+
+@pytest.mark.parametrize("path", [PX, "REC_Traj/table.txt", f"@where,REC_Particle/{PX}"])
+def test_cat_begins_before_the_end_is_read(large, shim, path):
+    shim.hang(large, start=large.stat().st_size * 3 // 4, end=large.stat().st_size * 3 // 4 + 1)
+    options = ["-o", "nocache,memory=64M"]
+    process = start("--cat", *options, large, path, env=shim.environment, stdout=subprocess.PIPE)
+    with process, contextlib.ExitStack() as stack:
+        stack.callback(process.kill)
+        assert len(process.stdout.read(10000)) == 10000
+
+
+def test_cat_fails_at_damage_behind_what_it_has_printed(tmp_path):
+    DAMAGES["lz4"].write(tmp_path / "a.hipo")
+    done = run_hipofs("--cat", tmp_path / "a.hipo", f"{PX}.txt")
+    assert done.returncode == 4
+    assert "LZ4 block is damaged" in done.stderr
+
+
+def test_a_name_that_no_disk_takes_is_refused_before_any_work(source, out):
+    long = "@only," + ",".join(["REC_Particle.px"] * 20)
+    done = run_hipofs("--export", source, out, PX, f"{long}/{PX}")
+    assert (done.returncode, out.exists()) == (OUTPUT, False)
+    assert "--cat" in done.stderr
+    assert cat(source, f"{long}/{PX}") == cat(source, PX)
+
+
+def test_a_slip_in_a_path_is_named(source):
+    assert "the nearest is REC_Particle" in run_hipofs("--cat", source, "rec_particle/px").stderr
 
 
 def test_cat_ends_quietly_when_its_reader_leaves(large):

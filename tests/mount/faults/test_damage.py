@@ -377,3 +377,13 @@ def test_random_damage_anywhere_gives_columns_that_agree_or_an_error(mount, tmp_
             assert (np.diff(offsets) >= 0).all(), column
             served += 1
     assert served > 20
+
+
+def test_under_salvage_an_origin_is_the_number_that_a_path_takes(mount, tmp_path):
+    DAMAGES["lz4"].write(tmp_path / "run.hipo")
+    mounted = mount(tmp_path / "run.hipo", "salvage")
+    last_part = sorted((mounted / "@parts,1").iterdir())[-1]
+    entry = int((last_part / "_origin/entry.txt").read_text().split()[-1])
+    assert entry == mounted.info()["events"] - 1
+    lines = [each / "RUN_config/event.txt" for each in (last_part, mounted / f"@{entry}")]
+    assert lines[0].read_text().split()[-1] == lines[1].read_text().strip()

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.model import Model
-from support.product import wait_until
+from support.product import run_hipofs, wait_until
 from support.sized import EVENTS, MIB, RECORDS, bank, records_for, sized_file
 from support.writer import write
 
@@ -123,16 +123,30 @@ def test_a_loop_over_files_pays_for_the_first_alone(mount, tmp_path):
     assert mounted.stats()["records_read"] == (len(sources) + 1) * RECORDS
 
 
-def test_habits_fade_when_other_files_are_read_without_them(mount, tmp_path):
-    # Backwards, since the counts would include a next file that is begun in the background.
-    first, *between, last = reversed(small_files(tmp_path / "data", 24))
-    mounted = mount(tmp_path / "data", "nocache")
-    passes(mounted, first, ["REC::B/c1"], first.path.name)
-    for each in between:
-        passes(mounted, each, ["REC::A/c0"], each.path.name)
-    assert passes(mounted, between[8], ["REC::B/c1"], between[8].path.name) == 0
-    passes(mounted, last, ["REC::A/c0"], last.path.name)
-    assert passes(mounted, between[-1], ["REC::B/c1"], between[-1].path.name) == 1
+def test_daemons_that_end_at_the_same_time_keep_each_others_habits(mount, source, other, cache):
+    mounts = [mount(other, cache_dir=cache) for _ in ANALYSIS]
+    for mounted, column in zip(mounts, ANALYSIS, strict=True):
+        passes(mounted, other, [column])
+    with ThreadPoolExecutor(len(mounts)) as pool:
+        list(pool.map(lambda mounted: mounted.__exit__(None, None, None), mounts))
+    assert passes(mount(source, cache_dir=cache), source) == 1
+
+
+def test_stored_counts_do_not_make_a_named_column_bring_all_others(mount, source, cache):
+    assert run_hipofs("--index", "-o", f"cache_dir={cache}", source.path).returncode == 0
+    mounted = mount(source, "keep=REC::A.c0", cache_dir=cache)
+    assert passes(mounted, source, ["REC::A/c0"]) == 1
+    assert mounted.stats()["memory_kept"] < 2 * MIB
+
+
+def test_a_cut_on_spare_columns_needs_no_record_after_a_remount(mount, source, cache):
+    def records_read():
+        with mount(source, cache_dir=cache) as mounted:
+            passes(mounted, source, ["REC::A/c0", "REC::B/c0"])
+            assert (mounted / "@where,REC_C,c0.gt.0/Unread/c1").read_bytes()
+            return mounted.stats()["records_read"]
+
+    assert (records_read(), records_read()) == (2 * RECORDS, 0)
 
 
 def stored_habits(cache):
@@ -195,15 +209,11 @@ def test_a_cache_that_is_deleted_during_a_pass_costs_time_only(mount, shim, sour
     assert passes(mounted, source) > 0
 
 
-@pytest.mark.parametrize("option", ["cache_size", "memory"])
-def test_a_third_pass_advises_once_what_would_have_sufficed(mount, source, option):
+def test_a_third_pass_names_the_ways_to_stream_once(mount, source):
     with mount(source, SMALL, "cache_size=4M") as mounted:
         assert passes(mounted, source) > 2
     [line] = [line for line in mounted.log.splitlines() if ADVICE in line]
-    [advice] = re.findall(rf"{option}=\d+M", line)
-    mounted = mount(source, SMALL, "cache_size=4M", advice)
-    assert passes(mounted, source) <= 2
-    assert ADVICE not in mounted.log
+    assert "@parts" in line
 
 
 def test_all_tables_of_a_small_selection_read_its_record_once(mount, source):

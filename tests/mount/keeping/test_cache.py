@@ -263,6 +263,8 @@ def test_index_replaces_a_damaged_segment(mount, source, cache, kind, damage):
     for path in files_in(cache, f"*.{kind}"):
         damage(path, random.Random(1))
     assert run_hipofs(*command).returncode == 0
+    if damage is zero_the_middle:  # What was read before the damage showed goes with the segment.
+        assert run_hipofs(*command).returncode == 0
     assert visit(mount, source, cache_dir=cache) == 0
 
 

@@ -20,10 +20,10 @@ def source(tmp_path_factory):
     return write(tmp_path_factory.mktemp("keeping") / "run.hipo", file)
 
 
-def test_one_pass_serves_the_column_its_bank_and_the_small_banks(mount, source):
+def test_one_pass_serves_the_column_and_its_bank(mount, source):
     mounted = mount(source, "nocache")
     assert records_for(mounted, source, "REC::A/c1") == RECORDS
-    rest = ["REC::A/c0", "REC::A/c2", "REC::A/_offsets", "REC::A/_entry", "Tiny/c0", "Tiny/c1"]
+    rest = ["REC::A/c0", "REC::A/c2", "REC::A/_offsets", "REC::A/_entry"]
     assert records_for(mounted, source, *rest) == 0
     assert mounted.stats()["passes"] == 1
 
@@ -55,7 +55,7 @@ def test_banks_asked_for_in_one_file_are_kept_in_the_next(mount, tmp_path):
     second = write(tmp_path / "data/second.hipo", sized_file(*banks, seed=2))
     mounted = mount(tmp_path / "data", "nocache")
     records_for(mounted, first, "REC::A/c0", "REC::B/c0", directory="first.hipo")
-    columns = ["REC::A/c0", "REC::B/c1"]
+    columns = ["REC::A/c0", "REC::B/c0"]
     assert records_for(mounted, second, *columns, directory="second.hipo") == RECORDS
 
 
@@ -65,9 +65,9 @@ def test_the_column_asked_for_comes_before_the_rest_of_its_bank(mount, source):
     assert records_for(mounted, source, *(f"Wide/c{i}" for i in range(11))) > 0
 
 
-def test_the_rest_of_the_bank_comes_before_keep(mount, source):
-    mounted = mount(source, "nocache", "memory=16M", "keep=Wide")
-    assert records_for(mounted, source, "REC::B/c0", "REC::B/c1", "REC::B/c2") == RECORDS
+def test_keep_comes_before_the_rest_of_the_bank(mount, source):
+    mounted = mount(source, "nocache", "memory=16M", "keep=REC::B")
+    assert records_for(mounted, source, "Wide/c0", "REC::B/c1", "REC::B/c2") == RECORDS
     assert records_for(mounted, source, *(f"Wide/c{i}" for i in range(12))) > 0
 
 

@@ -139,7 +139,7 @@ def test_lasting_fault_ends_in_eio_and_the_mount_recovers(server, mounted):
     assert spoiled[-1].time - spoiled[-2].time > 1.5
 
     spoil(server, None, times=0)
-    wait_until(lambda: os.path.exists(mounted / PX), "the failure to be forgotten")
+    wait_until(lambda: os.access(mounted / PX, os.R_OK), "the failure to be forgotten")
     assert_same((mounted / PX).read_bytes(), px_of(FILE))
 
 

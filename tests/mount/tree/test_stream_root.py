@@ -186,7 +186,7 @@ def test_a_long_chain_of_a_wide_dictionary_opens_at_once_up_to_the_limit(mount, 
     mounted = mount(tmp_path, "memory=256M", "nocache")
 
     with pytest.raises(OSError):
-        (mounted / "long/@all/stream.root").stat()
+        (mounted / "long/@all/stream.root").open("rb")
     assert "@only, or make a TChain" in mounted.log
     assert open_tree(mounted / "long/@all/@only,REC_Particle").num_entries == 500 * 24001
     with open(mounted / "fits/@all/stream.root", "rb", buffering=0) as opened:

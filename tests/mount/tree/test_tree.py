@@ -133,7 +133,8 @@ def test_attributes_suit_ordinary_tools(tree):
     for path in tree.path.rglob("*"):
         status = path.lstat()
         inodes.append(status.st_ino)
-        assert not status.st_mode & 0o222, path
+        assert stat.S_IMODE(status.st_mode) == (0o755 if path.is_dir() else 0o644), path
+        assert not os.access(path, os.W_OK), path
         assert stat.S_ISDIR(status.st_mode) == (path.name in {"_events", *BANKS}), path
         if stat.S_ISREG(status.st_mode):
             # With fewer blocks, tar -S and cp would take the file for sparse.

@@ -252,3 +252,13 @@ void rig_age(const char *path, int seconds)
     struct timespec then = {.tv_sec = time(NULL) - seconds};
     assert_int_equal(utimensat(AT_FDCWD, path, (struct timespec[]){then, then}, 0), 0);
 }
+
+static char *replace(gpointer text, G_GNUC_UNUSED const char *stored)
+{
+    return g_strdup(text);
+}
+
+void rig_write_habits(Disk *disk, const char *text)
+{
+    disk_update_habits(disk, replace, (gpointer)text);
+}

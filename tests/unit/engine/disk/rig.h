@@ -69,3 +69,5 @@ typedef struct {
 } RigMachine;
 
 void rig_pretend(RigMachine machine);
+
+void rig_write_habits(Disk *disk, const char *text);

@@ -161,13 +161,13 @@ static void habits_are_replaced_as_a_whole(void **state)
 {
     g_autoptr(Disk) disk = rig_disk(*state);
     assert_habits(*state, NULL);
-    disk_write_habits(disk, "a long first text\n");
-    disk_write_habits(disk, "px\n");
+    rig_write_habits(disk, "a long first text\n");
+    rig_write_habits(disk, "px\n");
     assert_habits(*state, "px\n");
     g_autofree char *too_long = g_strnfill(DISK_MAX_HABITS + 1, 'x');
-    disk_write_habits(disk, too_long);
+    rig_write_habits(disk, too_long);
     assert_habits(*state, "px\n");
-    disk_write_habits(disk, too_long + 1);
+    rig_write_habits(disk, too_long + 1);
     assert_habits(*state, too_long + 1);
     assert_int_equal(rig_count_files(*state), 1);
 
@@ -179,13 +179,13 @@ static void habits_are_replaced_as_a_whole(void **state)
 static void habits_that_were_left_half_written_are_cleared(void **state)
 {
     g_autoptr(Disk) disk = rig_disk(*state);
-    disk_write_habits(disk, "px");
+    rig_write_habits(disk, "px");
     g_autofree char *root = rig_root(*state);
     g_autofree char *temporary = g_build_filename(root, "habits.tmp", NULL);
     assert_true(g_file_set_contents_full(temporary, "p", 1, 0, 0600, NULL));
     assert_habits(*state, "px");
     rig_age(temporary, 3600);
-    disk_write_habits(disk, "py");
+    rig_write_habits(disk, "py");
     assert_habits(*state, "py");
     assert_int_equal(rig_count_files(*state), 1);
 }

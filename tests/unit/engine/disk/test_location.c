@@ -113,7 +113,7 @@ static void a_disk_that_others_have_filled_is_reported_and_keeps_its_entries(voi
     g_autoptr(GError) error = NULL;
     assert_false(disk_writer_finish(writer, &(guint64){0}, &error));
     assert_non_null(strstr(error->message, "twentieth"));
-    disk_write_habits(disk, "px");
+    rig_write_habits(disk, "px");
     assert_int_equal(rig_count_files(*state), 1);
     assert_int_equal(rig_read(disk, rig_columns(1, 2, 0x1, 100)), 2);
 }

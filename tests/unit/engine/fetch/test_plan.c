@@ -8,13 +8,13 @@
 
 typedef struct {
     gboolean is_pass;
-    const char *columns; /* each of these four as a term of keep=, or NULL */
+    const char *columns; /* each of these three as a term of keep=, or NULL */
     const char *declared;
     const char *habitual;
-    const char *settled;
     double memory; /* bytes for the record */
     double disk;
     gboolean is_excerpt;
+    gboolean is_passing;
     RecordFacts facts;
 } Case;
 
@@ -57,12 +57,11 @@ static void assert_plan(const Fake *fake, Case given, const char *expected)
 {
     g_autoptr(Request) request =
         request_new(fake->file->dictionary, given.is_excerpt ? BREADTH_ALL : BREADTH_USUAL);
+    request->is_passing = given.is_passing;
     request->index = given.is_pass ? CONTENT_COUNTS : 0;
     add_term(fake, request->columns, given.columns);
     add_term(fake, request->declared, given.declared);
     add_term(fake, request->habitual, given.habitual);
-    add_term(fake, request->habitual, given.settled);
-    add_term(fake, request->settled, given.settled);
     Allowance allowance = {.memory = given.memory, .disk = given.disk, .most = FAKE_MEMORY};
     g_autoptr(FileRequest) own = file_request_new(fake->file, 0, request, &allowance, NULL);
 
@@ -76,15 +75,17 @@ static void assert_plan(const Fake *fake, Case given, const char *expected)
     assert_string_equal(text, expected);
 }
 
-static void a_first_pass_guesses_the_rest_of_the_bank_and_small_banks(void **state)
+static void a_new_column_brings_the_rest_of_its_bank(void **state)
 {
-    assert_plan(*state, (Case){TRUE, "Big.b", .memory = PLENTY}, "needed b; spare a c d t tag");
+    assert_plan(*state, (Case){TRUE, "Big.b", .memory = PLENTY}, "needed b; spare a c d");
+    assert_plan(*state, (Case){TRUE, "Big.b", .habitual = "Big.a.c", .memory = PLENTY},
+                "needed a b c; spare d");
 }
 
-static void guesses_get_memory_only(void **state)
+static void the_rest_of_the_bank_gets_memory_only(void **state)
 {
     assert_plan(*state, (Case){TRUE, "Big.b", .memory = 450e3, .disk = PLENTY},
-                "needed b; spare a t tag");
+                "needed b; spare a");
 }
 
 static void declared_columns_go_on_to_the_disk(void **state)
@@ -95,8 +96,7 @@ static void declared_columns_go_on_to_the_disk(void **state)
 
 static void declared_columns_of_a_bank_come_before_its_rest(void **state)
 {
-    assert_plan(*state, (Case){TRUE, "Big.b", "*.d.y", .memory = 600e3},
-                "needed b d y; spare t tag");
+    assert_plan(*state, (Case){TRUE, "Big.b", "*.d.y", .memory = 600e3}, "needed b d y");
 }
 
 static void a_column_that_cannot_be_kept_still_reaches_its_reader(void **state)
@@ -104,17 +104,19 @@ static void a_column_that_cannot_be_kept_still_reaches_its_reader(void **state)
     assert_plan(*state, (Case){FALSE, "Big.a.b", .memory = 250e3}, "needed a; loose b");
 }
 
-static void settled_habits_replace_the_guesses(void **state)
+static void a_column_that_is_declared_or_a_habit_brings_nothing_spare(void **state)
 {
-    assert_plan(*state, (Case){TRUE, "Big.a", .settled = "*.a.c.x", .memory = PLENTY},
+    assert_plan(*state, (Case){TRUE, "Big.a", .habitual = "*.a.c.x", .memory = PLENTY},
                 "needed a c x");
-    assert_plan(*state, (Case){TRUE, NULL, .settled = "*.a.c.x", .memory = PLENTY}, "needed a c x");
+    assert_plan(*state,
+                (Case){FALSE, "Big.a", "Big.a", .memory = PLENTY, .facts.was_counted = TRUE},
+                "needed a");
 }
 
-static void a_column_that_is_no_habit_brings_the_guesses_back(void **state)
+static void passing_columns_are_not_kept(void **state)
 {
-    assert_plan(*state, (Case){TRUE, "Big.b", .settled = "Big.a.c", .memory = PLENTY},
-                "needed a b c; spare d t tag");
+    assert_plan(*state, (Case){TRUE, "Big.a", "*.a.x", .memory = PLENTY, .is_passing = TRUE},
+                "loose a x");
 }
 
 static void a_second_pass_keeps_everything(void **state)
@@ -135,7 +137,7 @@ static void habits_are_trusted_after_another_daemons_pass(void **state)
 {
     assert_plan(
         *state,
-        (Case){FALSE, "Mid.x", .settled = "*.x.a", .memory = PLENTY, .facts.was_counted = TRUE},
+        (Case){FALSE, "Mid.x", .habitual = "*.x.a", .memory = PLENTY, .facts.was_counted = TRUE},
         "needed x a");
 }
 
@@ -144,13 +146,7 @@ static void a_reader_of_several_banks_gets_just_its_columns_once(void **state)
     assert_plan(*state, (Case){FALSE, "*.a.x", .memory = PLENTY, .facts.inflations = 1},
                 "needed a x");
     assert_plan(*state, (Case){FALSE, "*.a.x", .memory = PLENTY, .facts.inflations = 2},
-                "needed a b c d x y; spare t tag");
-}
-
-static void a_third_pass_insists_on_the_bank_that_is_read(void **state)
-{
-    assert_plan(*state, (Case){FALSE, "Mid.x", .disk = 400e3, .facts.inflations = 2},
-                "needed x y; spare t tag");
+                "needed a x; spare b c d y t tag");
 }
 
 static void of_a_split_record_only_what_is_named_is_read(void **state)
@@ -169,18 +165,17 @@ static void an_excerpt_is_kept_whole_but_not_saved(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_first_pass_guesses_the_rest_of_the_bank_and_small_banks),
-        cmocka_unit_test(guesses_get_memory_only),
+        cmocka_unit_test(a_new_column_brings_the_rest_of_its_bank),
+        cmocka_unit_test(the_rest_of_the_bank_gets_memory_only),
         cmocka_unit_test(declared_columns_go_on_to_the_disk),
         cmocka_unit_test(declared_columns_of_a_bank_come_before_its_rest),
         cmocka_unit_test(a_column_that_cannot_be_kept_still_reaches_its_reader),
-        cmocka_unit_test(settled_habits_replace_the_guesses),
-        cmocka_unit_test(a_column_that_is_no_habit_brings_the_guesses_back),
+        cmocka_unit_test(a_column_that_is_declared_or_a_habit_brings_nothing_spare),
+        cmocka_unit_test(passing_columns_are_not_kept),
         cmocka_unit_test(a_second_pass_keeps_everything),
         cmocka_unit_test(a_second_pass_gives_up_columns_of_the_largest_bank_first),
         cmocka_unit_test(habits_are_trusted_after_another_daemons_pass),
         cmocka_unit_test(a_reader_of_several_banks_gets_just_its_columns_once),
-        cmocka_unit_test(a_third_pass_insists_on_the_bank_that_is_read),
         cmocka_unit_test(of_a_split_record_only_what_is_named_is_read),
         cmocka_unit_test(an_excerpt_is_kept_whole_but_not_saved),
     };
