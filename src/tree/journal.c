@@ -95,7 +95,8 @@ static gboolean may_see_path(Source *machine, const char *text, const Caller *ca
     for (const char *end = strstr(text, SEPARATOR); end; end = strstr(end + 1, SEPARATOR)) {
         g_autofree char *path = g_strndup(text + 1, (gsize)(end - text) - 1);
         int verdict = judge(machine, path, caller);
-        if (verdict == 0 && g_file_test(path, G_FILE_TEST_IS_DIR))
+        g_autofree char *absolute = g_strconcat("/", path, NULL);
+        if (verdict == 0 && g_file_test(absolute, G_FILE_TEST_IS_DIR))
             return FALSE;
         if (verdict == ENOENT && g_str_equal(end + strlen(SEPARATOR), g_strerror(ENOENT))) {
             g_autofree char *directory = g_path_get_dirname(path);

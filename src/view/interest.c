@@ -23,6 +23,7 @@ struct Interest {
     GMutex lock;   /* guards the rest, and the followers' fields; taken before a reader's */
     GQueue joined; /* Item, the most recently read first */
     guint64 clock;
+    guint64 last_join;
     guint64 changes; /* of joined's members */
     guint readers;
     Item items[];
@@ -143,6 +144,10 @@ Reader *follower_read(Follower *follower, guint column, gsize slice)
     }
     Item *item = &interest->items[column];
     if (!item->link.data)
+        interest->last_join = interest->clock;
+    /* Each thread of a client is about to ask for the same further columns. */
+    if (interest->clock - interest->last_join <= interest->readers &&
+        !dataset_is_declared(follower->spec->dataset))
         reader_expect_more(follower->reader);
     if (item->slice != slice) {
         item->slice = slice;

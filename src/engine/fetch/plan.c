@@ -127,9 +127,25 @@ static void add_own_part(Planner *planner, BankPlan *plan, guint part, const Ste
         block->eviction = EVICT_NOTHING;
 }
 
+static guint64 size_of_set(Planner *planner, const ColumnSet *set)
+{
+    guint64 size = 0;
+    for (guint i = 0; i < set->banks->len; i++) {
+        const BankParts *entry = column_set_at(set, i);
+        const BankPlan *plan = plan_of(planner, entry->bank);
+        size += block_base_size(entry->bank, planner->facts->events);
+        for (guint part = 0; part < parts_in_bank(entry->bank); part++)
+            size += entry->parts[part] ? part_size(plan, part) : 0;
+    }
+    return size;
+}
+
 static void add_own_columns(Planner *planner, Step step)
 {
     const ColumnSet *columns = planner->request->columns;
+    /* To keep only some of the columns that are read together would spare no reading. */
+    if (!planner->request->index && size_of_set(planner, columns) > step.limit)
+        step.limit = 0;
     for (guint i = 0; i < columns->banks->len; i++) {
         const BankParts *entry = column_set_at(columns, i);
         BankPlan *plan = plan_of(planner, entry->bank);

@@ -101,7 +101,7 @@ static void declared_columns_of_a_bank_come_before_its_rest(void **state)
 
 static void a_column_that_cannot_be_kept_still_reaches_its_reader(void **state)
 {
-    assert_plan(*state, (Case){FALSE, "Big.a.b", .memory = 250e3}, "needed a; loose b");
+    assert_plan(*state, (Case){FALSE, "Big.a.b", .memory = 250e3}, "loose a b");
 }
 
 static void a_column_that_is_declared_or_a_habit_brings_nothing_spare(void **state)
