@@ -10,7 +10,10 @@
 
 /* Buffered readers, as in Python, read this much past what they need. */
 #define PREFERRED_READ (1 << 20)
-#define PREFERRED_DIRECT_READ 4096
+
+/* uproot reads the key of every basket before any values, through a buffer of this size. One that
+ * reached past the key would cost a reading of the data for each branch. */
+#define PREFERRED_ROOT_READ 64
 
 /* cp and tar give these modes to their copies. The mount itself is read-only. */
 static mode_t mode_of(const Finding *finding)
@@ -22,6 +25,7 @@ static mode_t mode_of(const Finding *finding)
 
 static struct stat attributes_of(const Fs *fs, const Node *node, const Finding *finding)
 {
+    gboolean is_root_file = finding->kind == TREE_VIEW && tree_is_direct(&node->path);
     return (struct stat){
         .st_ino = node->path.number,
         .st_mode = mode_of(finding),
@@ -29,7 +33,7 @@ static struct stat attributes_of(const Fs *fs, const Node *node, const Finding *
         .st_uid = fs->uid,
         .st_gid = fs->gid,
         .st_size = (off_t)finding->size,
-        .st_blksize = tree_is_direct(&node->path) ? PREFERRED_DIRECT_READ : PREFERRED_READ,
+        .st_blksize = is_root_file ? PREFERRED_ROOT_READ : PREFERRED_READ,
         .st_blocks = tree_has_gaps(&node->path) ? 0 : (blkcnt_t)((finding->size + 511) / 512),
         .st_atim = finding->mtime,
         .st_mtim = finding->mtime,

@@ -75,6 +75,14 @@ void interest_free(Interest *interest)
     g_free(interest);
 }
 
+void interest_announce(Interest *interest, guint column)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&interest->lock);
+    Item *item = &interest->items[column];
+    item->pieces = MIN(item->pieces + 1, TOTAL_CREDIT);
+    join(interest, item);
+}
+
 Follower *follower_new(Interest *interest, const ViewSpec *spec)
 {
     Follower *follower = g_malloc0(sizeof *follower + interest->count);

@@ -29,6 +29,9 @@ typedef struct Follower Follower;
 Follower *follower_new(Interest *interest, const ViewSpec *spec);
 void follower_free(Follower *follower);
 
+/* Says that a column will be read in one more piece, though not yet. */
+void interest_announce(Interest *interest, guint column);
+
 /* Says that a column is about to be read in the piece of the file, such as a basket, that begins at
  * this slice. Returns the open's reader, which then has just the columns of the interest. */
 Reader *follower_read(Follower *follower, guint column, gsize slice);

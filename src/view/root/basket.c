@@ -99,6 +99,12 @@ static guint32 put_key(Out *out, const Basket *basket, guint64 saved)
     return (guint32)(out->position - basket->position);
 }
 
+gboolean basket_put_key(Out *out, const Basket *basket)
+{
+    put_key(out, basket, 0);
+    return out->position >= out->end;
+}
+
 void basket_put_empty(Out *out, const Basket *basket)
 {
     Packing packing = packing_of(basket->branch);

@@ -50,5 +50,8 @@ gboolean basket_check(const Basket *basket, GError **error);
  * most_rows. */
 gboolean basket_put(Out *out, const Basket *basket, Reader *reader, Cancel *cancel, GError **error);
 
-/* The same in compressed form, for a bank without rows. */
+/* Writes its key alone, and returns whether the window ends within that. */
+gboolean basket_put_key(Out *out, const Basket *basket);
+
+/* basket_put() in compressed form, for a bank without rows. */
 void basket_put_empty(Out *out, const Basket *basket);

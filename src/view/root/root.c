@@ -20,6 +20,7 @@ typedef struct {
 
 typedef struct {
     const Layout *layout;
+    Interest *interest;
     Follower *follower;
 } Root;
 
@@ -133,7 +134,9 @@ static gpointer root_open(const ViewSpec *spec, Cancel *cancel, GError **error)
     Shared *shared = shared_of(spec, cancel, error);
     if (!shared)
         return NULL;
-    return g_memdup2(&(Root){&shared->layout, follower_new(shared->interest, spec)}, sizeof(Root));
+    return g_memdup2(
+        &(Root){&shared->layout, shared->interest, follower_new(shared->interest, spec)},
+        sizeof(Root));
 }
 
 static void root_free(gpointer state)
@@ -146,12 +149,15 @@ static gboolean put_counted(const Root *root, Out *out, Cancel *cancel, GError *
 {
     while (out->position < out->end) {
         Basket basket = root_layout_find(root->layout, out->position);
-        if (basket.table->rows == 0)
+        if (basket.table->rows == 0) {
             basket_put_empty(out, &basket);
-        else if (!basket_put(out, &basket,
-                             follower_read(root->follower, basket.index, basket.first_slice),
-                             cancel, error))
-            return FALSE;
+        } else if (basket_put_key(out, &basket)) {
+            interest_announce(root->interest, basket.index);
+        } else {
+            Reader *reader = follower_read(root->follower, basket.index, basket.first_slice);
+            if (!basket_put(out, &basket, reader, cancel, error))
+                return FALSE;
+        }
     }
     return TRUE;
 }
