@@ -7,7 +7,7 @@
 #include "view/interest.h"
 
 /* The most credit of all columns together. Memory would not hold more for a client that lags. */
-#define TOTAL_CREDIT 4096
+#define TOTAL_CREDIT 32768
 
 typedef struct {
     InterestColumn column;
