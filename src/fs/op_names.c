@@ -9,11 +9,15 @@
 #define TRUST_SECONDS 0.5
 
 /* Buffered readers, as in Python, read this much past what they need. */
-#define PREFERRED_READ (1 << 20)
-
-/* uproot reads the key of every basket before any values, through a buffer of this size. One that
- * reached past the key would cost a reading of the data for each branch. */
-#define PREFERRED_ROOT_READ 64
+static blksize_t preferred_read(const TreePath *path)
+{
+    /* uproot reads the key of every basket before any values. A buffer that reached past the key
+     * would cost a reading of the data for each branch. */
+    if (path->kind == TREE_VIEW && tree_is_direct(path))
+        return 64;
+    /* numpy.load reads the header through one buffer, and then the values through another. */
+    return g_str_has_suffix(path->name, ".npy") ? 4096 : 1 << 20;
+}
 
 /* cp and tar give these modes to their copies. The mount itself is read-only. */
 static mode_t mode_of(const Finding *finding)
@@ -25,7 +29,6 @@ static mode_t mode_of(const Finding *finding)
 
 static struct stat attributes_of(const Fs *fs, const Node *node, const Finding *finding)
 {
-    gboolean is_root_file = finding->kind == TREE_VIEW && tree_is_direct(&node->path);
     return (struct stat){
         .st_ino = node->path.number,
         .st_mode = mode_of(finding),
@@ -33,7 +36,7 @@ static struct stat attributes_of(const Fs *fs, const Node *node, const Finding *
         .st_uid = fs->uid,
         .st_gid = fs->gid,
         .st_size = (off_t)finding->size,
-        .st_blksize = is_root_file ? PREFERRED_ROOT_READ : PREFERRED_READ,
+        .st_blksize = preferred_read(&node->path),
         .st_blocks = tree_has_gaps(&node->path) ? 0 : (blkcnt_t)((finding->size + 511) / 512),
         .st_atim = finding->mtime,
         .st_mtim = finding->mtime,
