@@ -82,6 +82,39 @@ def loop_over_stream(place: Place, selection: Selection, small: str) -> Sample:
     return sample
 
 
+def _time_tree(place: Place, small: str, work: Callable[[Any], int]) -> Sample:
+    """On one thread, and once the rows are counted."""
+
+    def open_and_work(path: Path | str) -> str:
+        file = ROOT.TFile.Open(path)
+        return str(work(file.Get("events")))
+
+    ROOT.DisableImplicitMT()
+    open_and_work(small)
+    Path(place.source).stat()
+    with clock(place) as sample:
+        sample.values = open_and_work(place.source)
+    return sample
+
+
+def draw(place: Place, selection: Selection, small: str) -> Sample:
+    def count(tree: Any) -> int:
+        return int(tree.Draw("REC_Particle_pz >> pz", "REC_Particle_pid == 11", "goff"))
+
+    return _time_tree(place, small, count)
+
+
+def get_entries(place: Place, selection: Selection, small: str) -> Sample:
+    """Every branch of the first events, as a macro of MakeClass reads them."""
+    ROOT.gInterpreter.Declare("""int get_entries(TTree *tree) {
+        int count = 0;
+        while (count < 100000 && tree->GetEntry(count) > 0)
+            count++;
+        return count;
+    }""")
+    return _time_tree(place, small, ROOT.get_entries)
+
+
 def _let_awkward_use_threads() -> None:
     """Its data source hides the number of slots from ROOT 6.40, whose threads then spin forever."""
     if ROOT.TClass.GetClass("ROOT::RDF::RDataSource").GetDataMember("fNSlots"):

@@ -22,11 +22,11 @@ PART_SIZE = 128 << 20
 MODULUS = 1 << 64
 
 
-def _checksum(arrays: Iterable[Any]) -> int:
+def checksum(arrays: Iterable[Any]) -> int:
     return sum(xxhash.xxh3_64_intdigest(array.reshape(-1).view("u1").data) for array in arrays)
 
 
-def _time(place: Place, checksums: Iterator[int]) -> Sample:
+def time_checksums(place: Place, checksums: Iterator[int]) -> Sample:
     with clock(place) as sample:
         start = time.perf_counter()
         total = next(checksums)
@@ -36,21 +36,21 @@ def _time(place: Place, checksums: Iterator[int]) -> Sample:
     return sample
 
 
-def _parts(place: Place) -> list[Path]:
-    return sorted(Path(place.source, "@all/@parts").iterdir())
+def _parts(place: Place, directory: str = "") -> list[Path]:
+    return sorted(Path(place.source, "@all", directory, "@parts").iterdir())
 
 
 def _read_part(part: Path, selection: Selection) -> int:
     paths = Place(part, part).columns(selection)
-    return _checksum([np.load(f"{path}.npy") for path in paths])
+    return checksum([np.load(f"{path}.npy") for path in paths])
 
 
-def over_parts(place: Place, selection: Selection) -> Sample:
+def over_parts(place: Place, selection: Selection, directory: str = "") -> Sample:
     def checksums() -> Iterator[int]:
-        for part in _parts(place):
+        for part in _parts(place, directory):
             yield _read_part(part, selection)
 
-    return _time(place, checksums())
+    return time_checksums(place, checksums())
 
 
 def part_ranges(files: Sequence[Path]) -> Iterator[tuple[int, int]]:
@@ -68,7 +68,7 @@ def part_ranges(files: Sequence[Path]) -> Iterator[tuple[int, int]]:
 
 def oxihipo_over_ranges(place: Place, selection: Selection, files: Sequence[Path]) -> Sample:
     chain, ranges = oxihipo.open(list(map(str, files))), list(part_ranges(files))
-    return _time(place, (_checksum(oxihipo_arrays(chain, selection, *each)) for each in ranges))
+    return time_checksums(place, (checksum(oxihipo_arrays(chain, selection, *each)) for each in ranges))
 
 
 def dask_over_parts(place: Place, selection: Selection, workers: int) -> Sample:
@@ -82,7 +82,7 @@ def dask_over_parts(place: Place, selection: Selection, workers: int) -> Sample:
             read = partial(_read_part, selection=selection)
             yield from client.gather(client.map(read, _parts(place)))
 
-        return _time(place, checksums())
+        return time_checksums(place, checksums())
 
 
 def cat(place: Place, name: str) -> Sample:
@@ -91,6 +91,16 @@ def cat(place: Place, name: str) -> Sample:
         copied = subprocess.check_output(["sh", "-c", 'cat "$0" | wc -c', path])
     if int(copied) != path.stat().st_size:
         raise AssertionError(f"cat gave {int(copied)} bytes of {name}")
+    return sample
+
+
+def uproot_open(place: Place, path: str) -> Sample:
+    """The rows are counted before the clock starts."""
+    import uproot
+
+    Path(place.source, path).stat()
+    with clock(place) as sample:
+        sample.values = str(uproot.open({f"{place.source}/{path}": "events"}).num_entries)
     return sample
 
 

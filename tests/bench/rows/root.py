@@ -10,9 +10,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from bench import client
+from bench import client, loops
 from bench.client import Job, Place, Sample, Selection
 from bench.files import data_records, made, total_size
+from bench.measure import Measure
 from bench.rows import row
 from bench.session import Session
 from bench.trials import SMALL_MEMORY, Hipofs, Oxihipo
@@ -139,6 +140,36 @@ def root_links(session: Session) -> None:
     job = _job(session, "loop_over_stream", "@all/stream.root")
     one = Hipofs("hipofs", session.first, job=job, options=SMALL_MEMORY)
     session.scaling("RDataFrame on `stream.root`", one, int(oxihipo.samples[0].values or 0))
+
+
+@row
+def root_idle_banks(session: Session) -> None:
+    """What the banks without rows cost: events.root against @filled/events.root."""
+    paths = "events.root", "@filled/events.root"
+    jobs = {
+        "RDataFrame": ([_job(session, "loop_over_tree", path) for path in paths], 1.1),
+        "`Draw`": ([_job(session, "draw", path) for path in paths], 1.1),
+        "A `GetEntry` loop": ([_job(session, "get_entries", path) for path in paths], None),
+        "uproot's open": ([partial(loops.uproot_open, path=path) for path in paths], None),
+    }
+    with (
+        tempfile.TemporaryDirectory(dir=session.work) as scratch,
+        Mount(session.first, Path(scratch), "nocache") as mounted,
+    ):
+        sizes = [(mounted / path).stat().st_size for path in paths]
+        place = Place(mounted.path, Path(scratch))
+        values = {name: pair[1](place).values for name, (pair, _) in jobs.items()}
+    for name, (pair, most) in jobs.items():
+        whole, filled = session.compare(
+            f"{name} with all banks of the dictionary",
+            *(
+                Hipofs(path, session.first, values[name], most_runs=session.few_runs, job=job)
+                for path, job in zip(paths, pair, strict=True)
+            ),
+        )
+        session.time_over("that under `@filled`", whole, filled, most)
+    ratio = Measure.median([sizes[0] / sizes[1]])
+    session.figure("The file's size over that under `@filled`", ratio, target=1.1)
 
 
 @row
