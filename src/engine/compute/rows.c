@@ -133,12 +133,27 @@ static guint32 *match(const Rows *particles, Rows *rows, const Formula *formula,
     return matches;
 }
 
-/* Inlined for a constant width, a copy is one move, and choosing its source takes no branch. */
-static inline void gather(const guint32 *matches, guint32 count, const guint8 *values,
-                          const guint8 *zeros, gsize width, guint8 *out)
+/* Inlined for a constant width of up to 8 bytes. Whether a particle has a row cannot be predicted,
+ * so this masks the first row's value in place of a branch. */
+static inline void gather(const guint32 *matches, guint32 count, const guint8 *values, gsize width,
+                          guint8 *out)
 {
+    for (guint32 i = 0; i < count; i++) {
+        guint64 mask = -(guint64)(matches[i] != NO_ROW);
+        guint64 value = 0;
+        memcpy(&value, values + (matches[i] & mask) * width, width);
+        value &= mask;
+        memcpy(out + i * width, &value, width);
+    }
+}
+
+static void gather_wide(const guint32 *matches, guint32 count, const guint8 *values, gsize width,
+                        guint8 *out)
+{
+    memset(out, 0, count * width);
     for (guint32 i = 0; i < count; i++)
-        memcpy(out + i * width, matches[i] == NO_ROW ? zeros : values + matches[i] * width, width);
+        if (matches[i] != NO_ROW)
+            memcpy(out + i * width, values + matches[i] * width, width);
 }
 
 static gboolean put_values(Rows *rows, const Formula *formula, const guint32 *matches,
@@ -146,19 +161,21 @@ static gboolean put_values(Rows *rows, const Formula *formula, const guint32 *ma
 {
     const HipoSchema *bank = formula_bank(formula);
     gsize width = bank->columns[formula->columns[0]].width;
-    g_autofree guint8 *zeros = g_malloc0(width + 1);
-    const guint8 *values =
-        rows->count > 0 ? rows_column(rows, bank, formula->columns[0], error) : zeros;
+    if (rows->count == 0) {
+        memset(out, 0, count * width);
+        return TRUE;
+    }
+    const guint8 *values = rows_column(rows, bank, formula->columns[0], error);
     if (!values)
         return FALSE;
     if (width == 1)
-        gather(matches, count, values, zeros, 1, out);
+        gather(matches, count, values, 1, out);
     else if (width == 2)
-        gather(matches, count, values, zeros, 2, out);
+        gather(matches, count, values, 2, out);
     else if (width == 4)
-        gather(matches, count, values, zeros, 4, out);
+        gather(matches, count, values, 4, out);
     else
-        gather(matches, count, values, zeros, width, out);
+        gather_wide(matches, count, values, width, out);
     return TRUE;
 }
 

@@ -184,9 +184,9 @@ void loop_enter(Dataset *dataset, Request *request)
 
     request->is_part = TRUE;
     request->is_passing = visit->is_passing;
-    request->shows_columns = number == loop->first;
+    request->is_first_part = number == loop->first;
     column_set_merge(request->declared, loop->columns);
-    if (!request->shows_columns && loop->columns->banks->len > 0) {
+    if (!request->is_first_part && loop->columns->banks->len > 0) {
         column_set_free(request->habitual);
         request->habitual = column_set_new();
     }

@@ -56,6 +56,7 @@ Reader *reader_new_for(Dataset *dataset, uid_t user, const Request *request)
 Reader *reader_new(Dataset *dataset, uid_t user, ReaderKind kind)
 {
     g_autoptr(Request) request = dataset_request(dataset, user);
+    request->is_whole_query = kind != READER_FIXED;
     Reader *reader = reader_new_for(dataset, user, request);
     reader->kind = kind;
     return reader;

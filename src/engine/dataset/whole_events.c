@@ -35,6 +35,7 @@ typedef struct {
     BatchFunc visit;
     gpointer data;
     Cancel *cancel;
+    gboolean keeps_events;
     gboolean is_over; /* a step can take no further event */
 } Walk;
 
@@ -225,6 +226,9 @@ static gboolean hand_over(gpointer data, gsize slice, const Block *block, GError
         if (!handover->walk->visit(handover->walk->data, &batch, error))
             return FALSE;
     }
+    if (!handover->walk->keeps_events)
+        cache_give_up(handover->walk->scanner->cache, &block->key.file, block->key.record,
+                      block->key.record + 1);
     return TRUE;
 }
 
@@ -328,13 +332,14 @@ static gboolean check_picks(const Walk *walk, GError **error)
     return TRUE;
 }
 
-gboolean whole_events_visit_all(WholeEvents *whole, BatchFunc visit, gpointer data, Cancel *cancel,
-                                GError **error)
+gboolean whole_events_visit_all(WholeEvents *whole, gboolean keeps_events, BatchFunc visit,
+                                gpointer data, Cancel *cancel, GError **error)
 {
     g_autoptr(GArray) steps = g_array_new(FALSE, FALSE, sizeof(Step));
     g_array_set_clear_func(steps, step_clear);
     g_autoptr(Request) request = new_request(whole);
     Walk walk = {whole->dataset->tools->scanner, .request = request, steps, visit, data, cancel};
+    walk.keeps_events = keeps_events;
     PassVisitor visitor = {.reach = walk_slice, .data = &walk};
     gboolean ok =
         plan_walk(&walk, whole->dataset, error) &&

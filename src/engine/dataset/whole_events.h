@@ -38,9 +38,10 @@ const char *whole_events_location(const WholeEvents *whole);
 /* Logs where the new file's banks differ from what a user may expect. */
 void whole_events_log(const WholeEvents *whole);
 
-/* Gives all events in order, with one pass. Selections are made on the way, and need no count. */
-gboolean whole_events_visit_all(WholeEvents *whole, BatchFunc visit, gpointer data, Cancel *cancel,
-                                GError **error);
+/* Gives all events in order, with one pass. Selections are made on the way, and need no count. With
+ * keeps_events they stay in memory as far as it holds them, for a caller that will come back. */
+gboolean whole_events_visit_all(WholeEvents *whole, gboolean keeps_events, BatchFunc visit,
+                                gpointer data, Cancel *cancel, GError **error);
 
 /* Gives one batch: all that the dataset has of this record, which must be some. It reads ahead.
  * Several threads may call it at once. */

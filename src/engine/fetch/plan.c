@@ -191,7 +191,7 @@ static void add_everything(Planner *planner, Step step)
  * That is believed until the record has to be read once more. */
 static gboolean names_all_it_needs(const FileRequest *request, const RecordFacts *facts)
 {
-    return !request->index && request->columns->banks->len > 1 && facts->inflations < 2;
+    return request->is_whole_query && request->columns->banks->len > 1 && facts->inflations < 2;
 }
 
 /* A column is missed although its record has had a pass, so an analysis is at work. */
@@ -220,7 +220,7 @@ GPtrArray *plan_record(const FileRequest *request, const RecordFacts *facts)
     gboolean keeps_spare =
         breadth == BREADTH_USUAL && request->is_new && !names_all_it_needs(request, facts);
     gboolean keeps_all =
-        is_second_pass(request, facts) || facts->is_sparse || request->shows_columns;
+        is_second_pass(request, facts) || facts->is_sparse || request->is_first_part;
 
     add_own_columns(&planner, needed); /* rule 1 */
     if (breadth >= BREADTH_DECLARED)

@@ -24,7 +24,8 @@ Request *request_copy(const Request *request)
     copy->is_ahead = request->is_ahead;
     copy->is_part = request->is_part;
     copy->is_passing = request->is_passing;
-    copy->shows_columns = request->shows_columns;
+    copy->is_first_part = request->is_first_part;
+    copy->is_whole_query = request->is_whole_query;
     column_set_merge(copy->columns, request->columns);
     column_set_merge(copy->declared, request->declared);
     column_set_merge(copy->habitual, request->habitual);
@@ -91,7 +92,8 @@ FileRequest *file_request_new(File *file, guint32 member, const Request *request
     own->dictionary = dictionary_ref(request->dictionary);
     own->owner = request->is_ahead ? NULL : owner;
     own->is_passing = request->is_passing;
-    own->shows_columns = request->shows_columns;
+    own->is_first_part = request->is_first_part;
+    own->is_whole_query = request->is_whole_query;
     own->breadth = request->breadth;
     own->allowance = *allowance;
     own->matches = g_hash_table_new_full(NULL, NULL, NULL, g_free);

@@ -43,11 +43,12 @@ typedef struct {
     ColumnSet *declared; /* will be read later */
     ColumnSet *habitual; /* were read lately, of any dataset */
     Breadth breadth;
-    gboolean is_unlimited;  /* it keeps what it names, whatever the size */
-    gboolean is_ahead;      /* of its reader, so nobody can abandon it */
-    gboolean is_part;       /* it keeps no more than the memory holds */
-    gboolean is_passing;    /* its columns stay only until they are read, and are not saved */
-    gboolean shows_columns; /* its reader is about to ask for any others */
+    gboolean is_unlimited;   /* it keeps what it names, whatever the size */
+    gboolean is_ahead;       /* of its reader, so nobody can abandon it */
+    gboolean is_part;        /* it keeps no more than the memory holds */
+    gboolean is_passing;     /* its columns stay only until they are read, and are not saved */
+    gboolean is_first_part;  /* of a loop, whose reader is about to ask for any other columns */
+    gboolean is_whole_query; /* its columns are all that the reader wants of any bank */
 } Request;
 
 Request *request_new(Dictionary *dictionary, Breadth breadth);
@@ -75,7 +76,8 @@ typedef struct {
     ColumnSet *habitual;
     gboolean is_new; /* it has a column that is neither declared nor habitual, or none is either */
     gboolean is_passing;
-    gboolean shows_columns;
+    gboolean is_first_part;
+    gboolean is_whole_query;
     Breadth breadth;
     Allowance allowance;
     GHashTable *matches; /* each bank of the request's columns -> its dictionary_match_parts() */

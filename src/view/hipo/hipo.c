@@ -62,7 +62,7 @@ static const Layout *lay_out(const ViewSpec *spec, Cancel *cancel, GError **erro
     g_autoptr(WholeEvents) whole = whole_events_new(spec->dataset);
     g_autoptr(Layout) layout = g_new(Layout, 1);
     *layout = (Layout){frame_new(whole, FALSE), g_array_new(FALSE, FALSE, sizeof(Origin))};
-    if (!whole_events_visit_all(whole, measure, layout, cancel, error) ||
+    if (!whole_events_visit_all(whole, TRUE, measure, layout, cancel, error) ||
         !end_record(layout, error) || !frame_finish(layout->frame, error))
         return NULL;
 

@@ -266,7 +266,7 @@ gboolean skim_write(Dataset *dataset, guint threads, SkimSink sink, SkimTotals *
     g_mutex_init(&skim.lock);
     g_cond_init(&skim.changed);
 
-    gboolean ok = whole_events_visit_all(whole, add_batch, &skim, cancel, error);
+    gboolean ok = whole_events_visit_all(whole, FALSE, add_batch, &skim, cancel, error);
     while (ok && skim.open.length > 0)
         close_draft(&skim, g_queue_peek_head(&skim.open));
     ok = end_drafts(&skim, error) && ok;

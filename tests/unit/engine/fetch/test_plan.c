@@ -58,6 +58,7 @@ static void assert_plan(const Fake *fake, Case given, const char *expected)
     g_autoptr(Request) request =
         request_new(fake->file->dictionary, given.is_excerpt ? BREADTH_ALL : BREADTH_USUAL);
     request->is_passing = given.is_passing;
+    request->is_whole_query = !given.is_pass;
     request->index = given.is_pass ? CONTENT_COUNTS : 0;
     add_term(fake, request->columns, given.columns);
     add_term(fake, request->declared, given.declared);
