@@ -86,6 +86,9 @@ Slab *slabs_find_spent(const Slabs *slabs)
 
 Slab *slabs_choose_victim(const Slabs *slabs, gboolean may_lose)
 {
+    Slab *spent = slabs_find_spent(slabs);
+    if (spent)
+        return spent;
     Slab *index = least_used(slabs, RETAIN_INDEX, may_lose);
     Slab *kept = least_used(slabs, RETAIN_KEPT, may_lose);
     Slab *transient = least_used(slabs, RETAIN_TRANSIENT, may_lose);

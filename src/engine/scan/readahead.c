@@ -324,7 +324,10 @@ static void fill(Readahead *readahead, Window *window, gsize needed_end)
     if (!readahead->is_pass)
         end = starts_next(&readahead->list->starts, MAX(window->position, needed_end - 1), end);
     guint most = largest_window(scheduler_depth(readahead->scanner->scheduler));
-    window->size = readahead->is_pass ? most : MIN(window->size, most);
+    /* A part is short, and its column is read whole. */
+    const Request *request = readahead->request;
+    gboolean needs_all = readahead->is_pass || (request->is_part && !request->is_whole_query);
+    window->size = needs_all ? most : MIN(window->size, most);
     while (window->ahead < end && window->batches.length < most &&
            (window->ahead < needed_end || window->batches.length < window->size) &&
            (window->ahead == window->position || has_memory(readahead, window)))
