@@ -135,10 +135,3 @@ Dataset *catalog_before_narrowing(const Dataset *dataset)
         dataset = dataset->parent;
     return dataset->parent;
 }
-
-const HipoDictionary *catalog_whole_dictionary(const Dataset *dataset)
-{
-    while (dataset->parent)
-        dataset = dataset->parent;
-    return dataset_dictionary(dataset);
-}

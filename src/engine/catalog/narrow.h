@@ -18,6 +18,3 @@ Dataset *catalog_filled(Catalog *catalog, Dataset *parent, uid_t user, Cancel *c
 
 /* The nearest dataset that this one comes from and that has another dictionary, or NULL. */
 Dataset *catalog_before_narrowing(const Dataset *dataset);
-
-/* That of the file or chain which a dataset comes from. */
-const HipoDictionary *catalog_whole_dictionary(const Dataset *dataset);

@@ -292,11 +292,3 @@ gboolean join_banks(const HipoDictionary *banks, const Join *join, Joined *joine
         g_set_error_literal(error, ENGINE_ERROR, ENGINE_ERROR_AMBIGUOUS, fault);
     return !fault;
 }
-
-gboolean join_is_usual_name(const char *name)
-{
-    for (gsize n = 0; n < G_N_ELEMENTS(usual_joins); n++)
-        if (g_str_has_prefix(name, usual_joins[n].name) && name[strlen(usual_joins[n].name)] == '_')
-            return TRUE;
-    return g_strv_contains((const char *[]){"p", "theta", "phi", NULL}, name);
-}

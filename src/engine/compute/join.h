@@ -25,6 +25,5 @@ gboolean join_banks(const HipoDictionary *banks, const Join *join, Joined *joine
 /* The index of a bank's first column of this name, or NO_COLUMN. */
 guint join_find_column(const HipoSchema *bank, const char *name);
 
-/* Whether @joined can add columns to this bank, and whether one may have this name. */
+/* Whether @joined can add columns to this bank. */
 gboolean join_is_particle_bank(const HipoSchema *bank);
-gboolean join_is_usual_name(const char *name);

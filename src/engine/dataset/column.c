@@ -16,7 +16,8 @@
 #define HABIT_BYTES ((guint64)16 << 20)
 /* Whoever reads more at once makes a copy, which says nothing of the next analysis. */
 #define COPY_PARTS (HABITS_PER_USER / 2)
-#define INFLATIONS_TO_ADVISE 3
+/* A few records are read again whenever a reader shows a new column. */
+#define READINGS_TO_ADVISE 2.2
 
 /* The part of a read that lies in one slice. */
 typedef struct {
@@ -184,6 +185,20 @@ static gboolean read_stored(const Column *column, const Piece *piece, guint8 *ou
                               piece->first * width, piece->count * width, out);
 }
 
+static void advise(const Scanner *scanner, const SliceList *list)
+{
+    gint *was_advised = &((SliceList *)list)->was_advised;
+    if (g_atomic_int_get(was_advised) || ((const Dataset *)list->owner)->part)
+        return;
+    EngineStats stats = counters_copy(scanner->counters);
+    if ((double)stats.record_bytes_read > READINGS_TO_ADVISE * (double)stats.record_bytes_touched &&
+        cache_usage(scanner->cache).peak > cache_limit(scanner->cache) / 2 &&
+        g_atomic_int_compare_and_exchange(was_advised, FALSE, TRUE))
+        g_message("%s: its records are being read for the third time, since memory and cache "
+                  "cannot hold their columns; a loop over @parts, or stream.root, reads them once",
+                  list->location);
+}
+
 /* Takes over the block's pin. part is in the terms of the file. */
 static gboolean read_block(const Column *column, Piece piece, Block *block, BankPart part,
                            guint8 *out, GError **error)
@@ -197,12 +212,8 @@ static gboolean read_block(const Column *column, Piece piece, Block *block, Bank
 
     File *file = slices_file(piece.list, piece.slice);
     guint32 record = piece.list->slices[piece.slice].record;
-    if (!piece.list->filter && file_inflations(file, record) >= INFLATIONS_TO_ADVISE &&
-        !column->table->dataset->part &&
-        g_atomic_int_compare_and_exchange(&((SliceList *)piece.list)->was_advised, FALSE, TRUE))
-        g_message("%s: its records are being read for the third time, since memory and cache "
-                  "cannot hold their columns; a loop over @parts, or stream.root, reads them once",
-                  piece.list->location);
+    if (file_inflations(file, record) > 2)
+        advise(scanner, piece.list);
     if (!agrees) {
         g_set_error(error, HIPO_ERROR, HIPO_ERROR_DAMAGED, "its rows of %s are not those counted",
                     part.bank->name);

@@ -103,11 +103,6 @@ static inline gboolean slice_is_partial(const Slice *slice)
     return slice->end - slice->first < slice->events;
 }
 
-static inline BlockKey record_key(const File *file, guint32 record, guint32 content)
-{
-    return (BlockKey){.file = file->id, .record = record, .content = content};
-}
-
 static inline BlockKey file_request_key(const FileRequest *request, guint32 record, guint32 content)
 {
     return (BlockKey){.file = request->id, .record = record, .content = content};

@@ -54,8 +54,7 @@ static Block *make_block(Cache *cache, const Task *task)
 {
     const FileRequest *request = task->request;
     const BankParts *bank = request->index ? NULL : column_set_at(request->columns, 0);
-    BlockKey key =
-        record_key(request->file, task->slice.record, bank ? bank->bank->id : request->index);
+    BlockKey key = {request->file->id, task->slice.record, bank ? bank->bank->id : request->index};
     if (!bank)
         return cache_add_index(cache, &key, &(RecordCounts){0}, sizeof(RecordCounts),
                                PART_DROPPABLE, NULL);
