@@ -11,7 +11,8 @@ hipofs - show HIPO files as a read-only tree of banks and columns
 *hipofs --index* [*-o* _OPTION_,...] _SOURCE_...++
 *hipofs --check* [*-o* _OPTION_,...] _SOURCE_...++
 *hipofs --cat* [*-o* _OPTION_,...] _SOURCE_ _PATH_...++
-*hipofs --export* [*--overwrite*] [*-o* _OPTION_,...] _SOURCE_ _DIR_ _PATTERN_...
+*hipofs --export* [*--overwrite*] [*-o* _OPTION_,...] _SOURCE_ _DIR_ _PATTERN_...++
+*hipofs --skim* [*--overwrite*] [*-o* _OPTION_,...] _SOURCE_... _SELECTION_ _OUT_
 
 # DESCRIPTION
 
@@ -19,7 +20,8 @@ _SOURCE_ is a HIPO file, a directory tree that holds some, or an osdf://,
 pelican://, https://, http:// or s3:// URL; with a final slash, a URL is a
 directory. Under _MOUNTPOINT_ each bank is a directory, and each column a file
 of little-endian values with .npy and .txt forms beside it. Further names are
-not listed: @all chains a directory's files, events.root is a TTree, and others
+not listed: @all chains a directory's files, stream.root is a TTree, @parts cuts
+the data into pieces, @joined adds detector values to the particles, and others
 select events. _MOUNTPOINT_/README.txt has them all.
 
 *hipofs* checks the source, mounts it, and returns when the tree is usable. A
@@ -46,7 +48,8 @@ mounted. Rights are then checked as under *allow_other*.
 *--* _COMMAND_...
 	Mount, run _COMMAND_, unmount, complete the disk cache, and exit with the
 	status of _COMMAND_. The log goes to stderr. SIGHUP, SIGINT, SIGQUIT,
-	SIGTERM, SIGUSR1 and SIGUSR2 are passed on.
+	SIGTERM, SIGUSR1 and SIGUSR2 are passed on. If _COMMAND_ fails, hints for the
+	paths that it has mistyped are printed.
 
 *--check*
 	Verify every record of every file, without the cache. Each fault is a line
@@ -71,8 +74,14 @@ mounted. Rights are then checked as under *allow_other*.
 	file gets its name only when it is whole. One that cannot be read is reported
 	and left out. Stderr gets a progress bar if it is a terminal.
 
+*--skim*
+	Write the events of _SELECTION_, such as @skim,REC_Particle,pid.eq.11, as LZ4
+	HIPO files. It needs no FUSE. _OUT_ is a directory that gets a file for each
+	source file, or one file if it ends in .hipo. A file gets its name only when
+	it is whole.
+
 *--overwrite*
-	Let *--export* replace files. Otherwise it writes nothing if one exists.
+	Let *--export* and *--skim* replace files. *--skim* never replaces a source.
 
 *-h*, *--help*; *-V*, *--version*
 	Print the usage or the version.
@@ -114,10 +123,13 @@ a whole number of bytes, or of K, M, G or T, which are powers of 1024.
 	Show only the HIPO files with such names, and their parts.
 
 *picks=*_DIRECTORY_
-	Where the text files of event numbers lie that a path can name as @pick,NAME.
+	Where the text files lie that a path can name as @runs,NAME or @pick,NAME.
 
 *salvage*
 	Serve the good records of files that are damaged or cut short.
+
+*ignore_errors*
+	Pass on the status 0 of _COMMAND_ even if a read has failed.
 
 *cache_dir=*_DIRECTORY_
 	The disk cache. The default is $XDG_CACHE_HOME/hipofs, or ~/.cache/hipofs. If
@@ -224,7 +236,11 @@ A failure to mount prints one line, and leaves no mount behind.
 	A _PATH_ or _PATTERN_ names no file of the tree.
 
 *11*
-	*--cat* or *--export* cannot write, or a file is in the way.
+	*--cat*, *--export* or *--skim* cannot write, or a file is in the way.
+
+*12*
+	_COMMAND_ has succeeded, but a read had failed or a source had changed, so its
+	results may be wrong. The causes are on stderr.
 
 With a _COMMAND_ that is reached, the status is its own: 128 plus the number of
 a signal that killed it, 126 if it cannot be run, and 127 if it is not found. If
@@ -241,6 +257,7 @@ hipofs -o keep=REC::Traj.x.y skims/ mnt -- python3 analyse.py mnt/@all
 hipofs -o list good_runs.txt mnt
 hipofs --cat run_5038.hipo @605/dump.txt
 hipofs --export skims/ columns '@all/REC_Particle/p?.npy'
+hipofs --skim runs/ @skim,REC_Particle,pid.eq.11 electrons/
 ```
 
 # SEE ALSO

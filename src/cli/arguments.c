@@ -55,7 +55,7 @@ const char *arguments_help(void)
            "  cache_dir=DIR     disk cache (default: $XDG_CACHE_HOME/hipofs)\n"
            "  cache_size=SIZE   its cap (default: a tenth of the free space, at least 2G)\n"
            "  nocache           use no disk cache\n"
-           "  picks=DIR         where the files of event numbers for @pick,NAME are\n"
+           "  picks=DIR         where the lists for @runs,NAME and @pick,NAME are\n"
            "  shared_index=DIR  row counts for all users: --index writes them, a mount reads\n"
            "  profile=NAME      profile in the AWS credentials file\n"
            "  ca_file=FILE      certificates that TLS trusts\n"

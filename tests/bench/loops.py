@@ -68,7 +68,9 @@ def part_ranges(files: Sequence[Path]) -> Iterator[tuple[int, int]]:
 
 def oxihipo_over_ranges(place: Place, selection: Selection, files: Sequence[Path]) -> Sample:
     chain, ranges = oxihipo.open(list(map(str, files))), list(part_ranges(files))
-    return time_checksums(place, (checksum(oxihipo_arrays(chain, selection, *each)) for each in ranges))
+    return time_checksums(
+        place, (checksum(oxihipo_arrays(chain, selection, *each)) for each in ranges)
+    )
 
 
 def dask_over_parts(place: Place, selection: Selection, workers: int) -> Sample:

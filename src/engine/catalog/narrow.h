@@ -1,8 +1,7 @@
 /* Datasets with the events of another and fewer of its banks.
  *
- * Banks and columns are found in each file by their name and its occurrence. So one that repeats a
- * name brings along those that have the name before it, which also keeps its own name in the tree.
- */
+ * Two columns of one name are told apart by their order. So choosing the second also keeps the
+ * first, or it would be taken for that. The same goes for banks. */
 #pragma once
 
 #include "engine/catalog/catalog.h"

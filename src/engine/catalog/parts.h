@@ -5,8 +5,8 @@
 
 #define PARTS_USUAL_SIZE ((guint64)128 << 20)
 
-/* The cut of a dataset: the same events, and where each part ends. That is with the record that
- * brings it to this size as stored, or with its file. It reads no record. */
+/* The same events, cut into parts. A part ends with its file, or with the record that brings it to
+ * this size as stored. This reads no record. */
 Dataset *catalog_parts(Catalog *catalog, Dataset *parent, guint64 size, GError **error);
 
 guint64 parts_count(const Dataset *cut);

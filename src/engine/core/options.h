@@ -23,8 +23,7 @@ typedef struct {
 /* The fixed limits on reads and malloc arenas suit this many threads. */
 #define ENGINE_BASE_THREADS 8U
 
-/* Each further thread brings a read with its reply of 1 MiB, and a quarter of an arena, which may
- * hold on to 4 MiB. */
+/* What each thread beyond those costs: 1 MiB for a reply, and 1 MiB that malloc may hold on to. */
 #define ENGINE_EXTRA_THREAD_BYTES ((gsize)2 << 20)
 
 /* How many such further threads there are, as far as memory= can afford them. */

@@ -4,7 +4,7 @@
 #include "engine/dataset/dataset.h"
 
 /* It has a row for each event and the id of _events, but is in no block. Its one column is entry:
- * the event's number in its own file. */
+ * the event's position in its own file. */
 const HipoSchema *origin_schema(void);
 
 /* Writes the entries of count events of a slice, from first on. The slices must be known. */

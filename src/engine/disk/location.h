@@ -20,5 +20,6 @@ typedef struct {
 /* The filesystem that holds the path, or would if it were made. */
 DiskVolume disk_location_volume(const char *path);
 
-/* How far the volume is from having only a twentieth left, which is not the cache's to take. */
+/* The free bytes beyond a twentieth of the volume, which the cache leaves alone. It may be
+ * negative. */
 gint64 disk_volume_usable(const DiskVolume *volume);

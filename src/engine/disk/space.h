@@ -20,7 +20,7 @@ guint64 disk_space_limit(DiskSpace *space);
 /* What columns may take. This waits for no writer. */
 guint64 disk_space_capacity(DiskSpace *space);
 
-/* A temporary name that no other file has. Such a file counts by what was reserved for it. */
+/* A temporary name that no other file has. Its size counts as the space that was reserved. */
 Digest disk_space_temporary_name(DiskSpace *space);
 
 typedef enum {

@@ -15,6 +15,6 @@ void saver_free(Saver *saver);
 /* Writes all that is to be saved. Fails if any write has failed so far. */
 gboolean saver_save(Saver *saver, GError **error);
 
-/* Ends the saver's work, with saves after writing as saver_save() does. Returns FALSE if the disk
- * hangs; the saver must then not be freed. */
+/* Ends the saver's work. With saves, it first writes as saver_save() does. Returns FALSE if the
+ * disk hangs; the saver must then not be freed. */
 gboolean saver_finish(Saver *saver, gboolean saves);

@@ -14,8 +14,8 @@ gboolean sparse_select(const Extraction *extraction, Task *task, GError **error)
 HipoBankCount sparse_count(HipoRecord *record, const GArray *events, guint32 n_events,
                            const HipoSchema *bank);
 
-/* Narrows the entries of a block of the row index from all events to those from first up to end in
- * the list. They are HipoBankCount, or with composites HipoCompositeCount. */
+/* entries has the counts of all events: HipoBankCount, or with composites HipoCompositeCount. This
+ * replaces them by the counts of the selected events from first up to end. */
 void sparse_recount(const Extraction *extraction, guint32 first, guint32 end, gboolean composites,
                     GArray *entries);
 

@@ -1,9 +1,9 @@
 /* A filter: which events of each record a sparse selection has. It takes those of its parent that
  * meet a condition or were picked. NULL is the filter that has all.
  *
- * A filtered record is to the engine a shorter record of another file: its blocks hold the selected
- * events alone, under a key of their own. Ranges and tags are no part of a filter, so a file, its
- * ranges and its chains share those blocks. A filter is immutable. */
+ * The engine treats a filtered record as a shorter record of another file, whose blocks hold only
+ * the selected events. A filter does not depend on ranges or tags, so a file's ranges and chains
+ * all use the same blocks. A filter is immutable. */
 #pragma once
 
 #include "engine/file/file.h"

@@ -5,7 +5,7 @@ The loops work on two sets of values: those that were written, and those that ox
 
 import functools
 import math
-import re
+import shutil
 import subprocess
 import sys
 from collections import Counter, defaultdict
@@ -15,33 +15,27 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 import oxihipo
+import pandas as pd
 import pytest
 import uproot
 
 from support import example, product, writer
 from support.cluster import Cluster, user_environment
+from support.manual import examples
 from support.model import Model
 from support.root import run_macro
 
 pytestmark = pytest.mark.once
 
-PAGE = (product.ROOT / "docs/recipes.md").read_text()
-RECIPES = {
-    section.partition("\n")[0]: re.findall(r"^```\w+\n(.*?)^```", section, re.DOTALL | re.MULTILINE)
-    for section in PAGE.split("\n## ")[1:]
-}
+
+def recipe(title, block=0):
+    return examples("docs/recipes.md", title)[block]
 
 
-def run(title, block=0):
+def run(code):
     """Returns the variables that the code leaves."""
-    variables = {}
-    exec(RECIPES[title][block], variables)
+    exec(code, variables := {})
     return variables
-
-
-def shell(title, block):
-    command = ["bash", "-euo", "pipefail", "-c", RECIPES[title][block]]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
 def written_column(written, bank, name):
@@ -76,10 +70,6 @@ def events(request, written, mounted, monkeypatch):
     """events(bank, *columns), with the same file mounted on ./mnt."""
     monkeypatch.chdir(mounted.path.parent)
     return functools.partial(read_events, request.param, written)
-
-
-def test_every_block_of_the_page_has_a_test():
-    assert [len(blocks) for blocks in RECIPES.values()] == [2, 1, 1, 2, 1, 1, 2, 1, 1]
 
 
 def inclusive_counts(events):
@@ -131,16 +121,17 @@ def spoiled_file(seed):
 
 @pytest.fixture
 def inclusive(tmp_path, mount, monkeypatch):
-    """What the analysis should count in the file that is mounted on ./mnt."""
-    spoiled = writer.write(tmp_path / "run.hipo", spoiled_file(0))
-    monkeypatch.chdir(mount(spoiled).path.parent)
-    counts, failed = inclusive_counts(functools.partial(read_events, oxihipo_column, spoiled))
-    assert (len(failed), counts.sum() > 1000) == (7, True)
-    return counts
+    """What the analysis should count in the files that are mounted on ./mnt."""
+    files = [writer.write(tmp_path / f"run_5038/{n}.hipo", spoiled_file(n)) for n in range(2)]
+    monkeypatch.chdir(mount(tmp_path / "run_5038").path.parent)
+    results = [inclusive_counts(functools.partial(read_events, oxihipo_column, f)) for f in files]
+    assert all(len(failed) == 7 and counts.sum() > 1000 for counts, failed in results)
+    return sum(counts for counts, _ in results)
 
 
-def test_inclusive_scattering_in_rdataframe(inclusive, cern_root):
-    Path("inclusive.C").write_text(RECIPES["Inclusive scattering"][0])
+@pytest.mark.parametrize("name", ["stream.root", "events.root"])
+def test_inclusive_scattering_in_rdataframe(inclusive, cern_root, name):
+    Path("inclusive.C").write_text(recipe("Inclusive scattering").replace("stream.root", name))
     Path("job.C").write_text(
         '#include "inclusive.C"\nvoid job() { inclusive()->SaveAs("counts.root"); }\n'
     )
@@ -151,147 +142,98 @@ def test_inclusive_scattering_in_rdataframe(inclusive, cern_root):
 
 def test_inclusive_scattering_in_awkward(inclusive):
     plt.switch_backend("agg")
-    result = run("Inclusive scattering", 1)
+    result = run(recipe("Inclusive scattering", 1))
     plt.close(result["figure"])
     assert np.array_equal(result["counts"], inclusive)
     assert plt.imread("inclusive.png").std() > 0
 
 
-def test_a_whole_run_in_bounded_memory(tmp_path, mount, monkeypatch):
-    files = [writer.write(tmp_path / f"run_5038/{n}.hipo", spoiled_file(n)) for n in range(2)]
-    monkeypatch.chdir(mount(tmp_path / "run_5038").path.parent)
-    functions = RECIPES["Inclusive scattering"][1].partition("\ncounts = ")[0]
-    (loop,) = RECIPES["A whole run in bounded memory"]
-    assert "STEP = 500_000" in loop
-    variables = {}
-    exec(functions + loop.replace("500_000", "700"), variables)
-    parts = [inclusive_counts(functools.partial(read_events, written_column, f))[0] for f in files]
-    assert np.array_equal(variables["counts"], sum(parts))
+def trento_angle(electron, pion):
+    """In a frame whose z is the photon's direction, and whose x lies on the electron's side."""
+    z = np.array([0, 0, 10.6]) - electron
+    z /= np.linalg.norm(z)
+    x = electron - z * (electron @ z)
+    x /= np.linalg.norm(x)
+    return math.atan2(pion @ np.cross(z, x), pion @ x)
 
 
-def test_momentum_histogram(events, mounted):
-    plt.switch_backend("agg")
-    result = run("A momentum histogram")
-    plt.close(result["figure"])
-    rows = [row for event in events("REC::Particle", "pid", "px", "py", "pz") for row in event]
-    assert len(result["counts"]) == 3
-    for code, counts in result["counts"].items():
-        bins = Counter(int(math.hypot(*p) * 10) for pid, *p in rows if pid == code)
-        assert counts.sum() > 1000
-        assert counts.tolist() == [bins[i] for i in range(100)]
-    assert plt.imread(mounted.path.parent / "momentum.png").std() > 0
-
-
-def test_jagged_arrays(events):
-    result = run("Jagged arrays with Awkward")
-    expected = events("REC::Particle", "pid", "px", "py", "pz")
-    got = [[tuple(row.values()) for row in event] for event in result["particles"].to_list()]
-    assert got == expected
-    assert result["photons"].to_list() == [sum(r[0] == 22 for r in event) for event in expected]
-
-
-def test_sampling_fraction_in_numpy_and_in_duckdb(events):
-    expected = []
+def test_beam_spin_asymmetry(events):
+    counts = {helicity: np.zeros(12) for helicity in (-1, 0, 1)}
     particles = events("REC::Particle", "pid", "status", "px", "py", "pz")
-    for rows, hits in zip(particles, events("REC::Calorimeter", "pindex", "energy"), strict=True):
-        for row, (pid, status, *p) in enumerate(rows):
-            deposit = sum(energy for pindex, energy in hits if pindex == row)
-            if pid == 11 and status < 0 and deposit > 0:
-                expected.append(deposit / math.hypot(*p))
-    assert np.median(expected) == pytest.approx(example.SAMPLING_FRACTION, abs=0.01)
-
-    title = "The electrons' sampling fraction"
-    assert run(title, 0)["fraction"].tolist() == pytest.approx(expected, rel=1e-6)
-    assert run(title, 1)["electrons"].fraction.tolist() == pytest.approx(expected, rel=1e-6)
-
-
-def test_helicity_where_some_events_lack_it(events):
-    pairs = list(zip(events("REC::Event", "helicity"), events("REC::Particle", "pid"), strict=True))
-    assert any(particles and not header for header, particles in pairs)
-    expected = [header[0][0] if header else 0 for header, particles in pairs for _ in particles]
-    assert run("Each particle's helicity")["helicity"].tolist() == expected
+    for rows, header in zip(particles, events("REC::Event", "helicity"), strict=True):
+        if not rows or rows[0][0] != 11 or rows[0][1] >= 0:
+            continue
+        for _, _, *pion in (row for row in rows if row[0] == 211):
+            phi = trento_angle(np.array(rows[0][2:]), np.array(pion))
+            counts[header[0][0] if header else 0][int((phi + math.pi) / math.pi * 6)] += 1
+    result = run(recipe("A pion's beam-spin asymmetry"))
+    assert min(each.sum() for each in counts.values()) > 100
+    assert result["plus"].tolist() == counts[1].tolist()
+    assert result["minus"].tolist() == counts[-1].tolist()
 
 
-def scaler_readings(events):
-    return [value for event in events("RUN::scaler", "fcupgated") for (value,) in event]
+def test_acceptance(tmp_path, mount, monkeypatch):
+    truth = writer.Schema.of("MC::Particle", 40, 2, "pid/I,px/F,py/F,pz/F")
+    match = writer.Schema.of("MC::RecMatch", 40, 7, "pindex/S,mcindex/S")
+
+    def event(pids, matches):
+        """Generated: pions of 0.5 and 2.5 GeV, and a proton between them."""
+        generated = truth.bank(pid=[211, 2212, 211], px=[0.3, 1, 1.5], pz=[0.4, 1, 2])
+        pairs = match.bank(pindex=list(matches), mcindex=list(matches.values()))
+        return writer.Event([generated, example.PARTICLE.bank(pid=pids), pairs])
+
+    cases = [
+        event([211, 211], {0: 2, 1: 0}),  # both are found
+        event([211, 211, 211], {1: 2, 2: 2}),  # one twice, and a track that matches nothing
+        event([211, 321], {0: -1, 1: 0}),  # no match, and one that is taken for a kaon
+        event([211, 211], {0: 1, 1: 3}),  # the proton, and a row that does not exist
+    ]
+    file = writer.File([truth, match, example.PARTICLE], [writer.Record(cases)])
+    monkeypatch.chdir(mount(writer.write(tmp_path / "mc.hipo", file)).path.parent)
+    result = run(recipe("Acceptance from simulation"))
+    assert result["generated"].tolist() == [4, 0, 4, *[0] * 7]
+    assert result["found"].tolist() == [1, 0, 2, *[0] * 7]
 
 
-def test_accumulated_charge(events):
-    readings = scaler_readings(events)
-    assert run("The accumulated charge")["charge"] == readings[-1] - readings[0] > 0
-
-
-def test_accumulated_charge_of_a_skim_without_tags(tmp_path, mount, monkeypatch):
-    file = example.example_file(1200)
-    for record in file.records:
-        record.tag = 0
-    skim = writer.write(tmp_path / "skim.hipo", file)
-    monkeypatch.chdir(mount(skim).path.parent)
-    readings = scaler_readings(functools.partial(read_events, written_column, skim))
-    assert run("The accumulated charge")["charge"] == readings[-1] - readings[0] > 0
-
-
-@pytest.mark.parametrize(
-    ("readings", "printed"),
-    [
-        ([50000, 0, 50100, 0, 50200], "200.0 nC"),
-        ([50200, math.nan, -1, 50000], "200.0 nC"),
-        ([0, 0], "there are no scaler readings"),
-        ([], "there are no scaler readings"),
-        (None, "there are no scaler readings"),
-    ],
-)
-def test_accumulated_charge_counts_only_true_readings(
-    tmp_path, mount, monkeypatch, capsys, readings, printed
-):
-    scaler = writer.Schema.of("RUN::scaler", 10000, 14, "fcupgated/F")
-    events = [writer.Event([scaler.bank([value])]) for value in readings or []]
-    file = writer.File([] if readings is None else [scaler], [writer.Record(events, tag=1)])
-    monkeypatch.chdir(mount(writer.write(tmp_path / "run.hipo", file)).path.parent)
-    run("The accumulated charge")
-    assert capsys.readouterr().out.startswith(printed)
-
-
-def scaler_file(*rows, tag=1):
-    """An event for each run and reading; a reading of None leaves the scaler bank out."""
-    events = [
-        writer.Event(
-            [example.CONFIG.bank(run=[run])]
-            + ([] if value is None else [example.SCALER.bank(fcupgated=[value])])
+def test_flat_table(events):
+    shutil.rmtree("negatives", ignore_errors=True)
+    run(recipe("A flat table for machine learning"))
+    expected = [
+        (pid, sum(energy for pindex, layer, energy in hits if (pindex, layer) == (row, 1)))
+        for rows, hits in zip(
+            events("REC::Particle", "pid", "charge"),
+            events("REC::Calorimeter", "pindex", "layer", "energy"),
+            strict=True,
         )
-        for run, value in rows
+        for row, (pid, charge) in enumerate(rows)
+        if charge < 0
     ]
-    return writer.File([example.CONFIG, example.SCALER], [writer.Record(events, tag=tag)])
+    table = pd.read_parquet("negatives")
+    assert list(zip(table.pid, table.pcal_energy, strict=True)) == expected
 
 
-def test_accumulated_charge_of_a_chain_is_that_of_each_run(tmp_path, mount, monkeypatch):
-    files = [
-        scaler_file((0, 10), (5, None), (5, 30)),
-        scaler_file((5, None), (0, 110), tag=0),
-        scaler_file((6, 20), (7, 1), (6, 70), (7, 4)),
+def test_a_join_by_hand(events):
+    particles, showers = (
+        events("REC::Particle", "pid"),
+        events("REC::Calorimeter", "pindex", "energy"),
+    )
+    expected = [
+        sum(energy for pindex, energy in hits if pindex == row)
+        for rows, hits in zip(particles, showers, strict=True)
+        for row in range(len(rows))
     ]
-    for number, file in enumerate(files):
-        writer.write(tmp_path / f"runs/{number}.hipo", file)
-    writer.write(tmp_path / "runs/merged/0.hipo", scaler_file((6, 20), (0, 1), (7, 70)))
-    monkeypatch.chdir(mount(tmp_path / "runs").path.parent)
-    (code,) = RECIPES["The accumulated charge"]
-    exec(code.replace("mnt/", "mnt/@all/"), result := {})
-    assert (result["charges"], result["charge"]) == ({5: 100, 6: 50, 7: 3}, 153)
-    with pytest.raises(ValueError, match="run 0"):
-        exec(code.replace("mnt/", "mnt/merged/@all/"), {})
+    assert run(recipe("A join by hand"))["deposit"].tolist() == pytest.approx(expected)
 
 
 def test_quick_look(events):
-    title = "A quick look with head and awk"
-    particles = events("REC::Particle", "pid", "pz")
-
-    names, *lines = (line.split() for line in shell(title, 0).splitlines())
-    shown = [dict(zip(names, line, strict=True)) for line in lines]
-    rows = [(entry, *row) for entry, event in enumerate(particles) for row in event]
-    assert [(int(r["_entry"]), int(r["pid"]), np.float32(r["pz"])) for r in shown] == rows[:4]
-
-    pz = [pz for event in particles[:1000] for pid, pz in event if pid == 11]
-    count, mean = shell(title, 1).split()
+    pz = [
+        pz
+        for event in events("REC::Particle", "pid", "pz")[:1000]
+        for pid, pz in event
+        if pid == 11
+    ]
+    command = ["bash", "-euo", "pipefail", "-c", recipe("A quick look with awk")]
+    count, mean = subprocess.check_output(command, text=True).split()
     assert (int(count), float(mean)) == (len(pz), pytest.approx(np.mean(pz), rel=1e-5))
 
 
@@ -300,7 +242,7 @@ def test_a_whole_run_with_dask(tmp_path):
         writer.write(tmp_path / f"run_5038/{seed}.hipo", example.example_file(500, seed))
         for seed in range(4)
     ]
-    (code,) = RECIPES["A whole run with Dask"]
+    code = recipe("A whole run with Dask")
     with Cluster(tmp_path) as cluster:
         cluster.add_worker("a")
         cluster.add_worker("b")

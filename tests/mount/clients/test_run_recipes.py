@@ -3,20 +3,19 @@
 import json
 import math
 import random
-import re
 
 import numpy as np
 import pytest
 
-from support import example, product
+from support import example
 from support.example import CONFIG, EVENT, PARTICLE, SCALER
+from support.manual import examples
 from support.model import Model
 from support.writer import Event, File, Record, Schema, write
 
 pytestmark = pytest.mark.once
 
-PAGE = (product.ROOT / "docs/runs.md").read_text()
-QADB, HELICITY, CHARGE = re.findall(r"^```python\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE)
+QADB, HELICITY, CHARGE = examples("docs/runs.md")
 
 MARGINAL, FORWARD_TAGGER, FLIPPED, UNKNOWN = 1 << 2, 1 << 6, 1 << 10, 1 << 11
 # The defects of each run's bins. Run 7 is not mounted, and run 8 is not in the database.

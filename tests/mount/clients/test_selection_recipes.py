@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from support import example, product
-from support.model import assert_same, assert_tree_matches
+from support.model import assert_same
 from support.selecting import Selected
 from support.writer import write
 
@@ -34,15 +34,6 @@ def events(file, mount, tmp_path, monkeypatch):
 def shell(title):
     command = ["bash", "-euo", "pipefail", "-c", RECIPES[title]]
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
-
-
-def test_a_skim_for_a_colleague(events, mount, tmp_path):
-    shell("A skim for a colleague")
-    skim = events.where(PARTICLE, ["pid.eq.11", "status.lt.0", "pz.gt.4"], skim=True).model
-    assert 0 < skim.events < events.model.events
-    assert skim.rows("RUN::scaler") == events.model.rows("RUN::scaler") > 0
-    copy = mount(tmp_path / "skim.hipo")
-    assert_tree_matches(copy.path, skim.only({PARTICLE: None, "RUN::scaler": None}))
 
 
 def test_find_one_event(events):

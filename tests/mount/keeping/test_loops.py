@@ -52,7 +52,9 @@ def test_a_loop_reads_the_data_once_in_little_memory(mount, source, options):
     assert mounted.log == ""
 
 
-@pytest.mark.parametrize(("before", "within"), [(WHERE, ""), ("", WHERE), ("", "@only,REC_A,REC_B")])
+@pytest.mark.parametrize(
+    ("before", "within"), [(WHERE, ""), ("", WHERE), ("", "@only,REC_A,REC_B")]
+)
 def test_so_does_one_over_a_selection(mount, source, before, within):
     mounted = mount(source, "memory=16M", "nocache")
     pieces = [read(part / within)[0] for part in parts_of(mounted / before, source)]

@@ -27,7 +27,9 @@ PROBES = [".git", "HEAD", "__init__.py", "pyproject.toml", "autorun.inf", "Cargo
 
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
-    return write(tmp_path_factory.mktemp("hints") / "run.hipo", example.example_file(50)).path.parent
+    return write(
+        tmp_path_factory.mktemp("hints") / "run.hipo", example.example_file(50)
+    ).path.parent
 
 
 def test_a_slip_is_explained(mount, runs):
