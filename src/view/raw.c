@@ -57,7 +57,7 @@ static gpointer raw_open(const ViewSpec *spec, Cancel *cancel, GError **error)
     raw->reader = format_reader(spec);
     raw->column = reader_column(raw->reader, table, spec->column);
     if (table->rows == 0 && !spec->table)
-        column_note_end(raw->column);
+        column_note_in_loop(raw->column, TRUE);
     raw->header_size = header_size(spec);
     if (raw->header_size > 0)
         view_npy_header(spec, NPY_HEADER_SIZE + raw->column->rows * raw->column->type->width,

@@ -266,25 +266,6 @@ static void note_habit(Column *column, const SliceList *list, guint64 count)
                     g_array_index(inputs, BankPart, i));
 }
 
-void column_note_end(const Column *column)
-{
-    Dataset *dataset = column->table->dataset;
-    if (!dataset->part)
-        return;
-    g_autoptr(GArray) inputs = column_inputs(column->table->bank, column->id);
-    for (guint i = 0; i < inputs->len; i++)
-        loop_note(dataset, g_array_index(inputs, BankPart, i));
-}
-
-static void note_read(Column *column, const SliceList *list, guint64 first, guint64 count)
-{
-    const Table *table = column->table;
-    note_habit(column, list, count);
-    if (table->first_slice + table->n_slices == list->n_slices &&
-        first + count == (column->id.kind == COLUMN_OFFSETS ? table->events : table->rows))
-        column_note_end(column);
-}
-
 /* Of a read up to the row end, the piece that begins at the row first. */
 static Piece piece_at(const Column *column, const SliceList *list, guint64 first, guint64 end)
 {
@@ -301,6 +282,30 @@ static Piece piece_at(const Column *column, const SliceList *list, guint64 first
                        table->first_slice + search_part(starts, table->n_slices, end - 1) + 1,
                    .first = first - starts[index],
                    .count = MIN(end, starts[index + 1]) - first};
+}
+
+void column_note_in_loop(const Column *column, gboolean is_at_end)
+{
+    g_autoptr(GArray) inputs = column_inputs(column->table->bank, column->id);
+    for (guint i = 0; column->table->dataset->part && i < inputs->len; i++)
+        loop_note(column->table->dataset, g_array_index(inputs, BankPart, i), is_at_end);
+}
+
+/* ROOT fetches all branches of its first cluster, so the first slice of a loop tells nothing. */
+static void note_read(Column *column, const SliceList *list, guint64 first, guint64 count)
+{
+    const Table *table = column->table;
+    const Dataset *part = table->dataset->part;
+    note_habit(column, list, count);
+    if (!part)
+        return;
+    gboolean is_at_end =
+        table->first_slice + table->n_slices == list->n_slices &&
+        first + count == (column->id.kind == COLUMN_OFFSETS ? table->events : table->rows);
+    gboolean tells =
+        part->part_number > 0 || piece_at(column, list, first, first + count).end_slice > 1;
+    if (is_at_end || (tells && g_atomic_int_compare_and_exchange(&column->is_noted, FALSE, TRUE)))
+        column_note_in_loop(column, is_at_end);
 }
 
 gboolean column_read(Column *column, guint64 first, guint64 count, guint8 *out, Cancel *cancel,

@@ -44,14 +44,15 @@ typedef struct {
     struct Readahead *readahead;
     struct StoredColumn *stored; /* or NULL */
     guint64 rows_read;           /* atomic */
+    gint is_noted;               /* atomic */
 } Column;
 
 /* Copies rows, which must exist. out need not be aligned. Several threads may read at once. */
 gboolean column_read(Column *column, guint64 first, guint64 count, guint8 *out, Cancel *cancel,
                      GError **error);
 
-/* Counts it as read to its end. That is for a column without rows, since nobody reads one. */
-void column_note_end(const Column *column);
+/* Tells a loop over parts of it. Reading does that, so call it only for a column without rows. */
+void column_note_in_loop(const Column *column, gboolean is_at_end);
 
 #define LOAN_MAX_PIECES 128
 

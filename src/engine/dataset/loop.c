@@ -1,5 +1,5 @@
-/* A part is finished once all of the loop's columns have been read in it. Its memory is given up
- * when another part is entered, so a reader may go back to a column until then. */
+/* A part is finished once all of the loop's columns have been read in it, and the latest to its
+ * end. Its memory is given up when another part is entered, so a reader may go back until then. */
 #include "engine/dataset/loop.h"
 
 #include "engine/dataset/dataset_private.h"
@@ -16,6 +16,7 @@ typedef struct {
     ColumnSet *read;
     Digest id;     /* of its blocks, once a column has been read */
     guint64 bytes; /* of those columns */
+    gboolean is_at_end;
     gboolean is_passing;
 } Visit;
 
@@ -106,8 +107,7 @@ static guint leave_finished(Loop *loop, const Dataset *dataset)
     guint in_use = 0;
     for (guint i = loop->visits->len; i-- > 0;) {
         const Visit *visit = loop->visits->pdata[i];
-        gboolean is_finished =
-            visit->read->banks->len > 0 && column_set_contains(visit->read, loop->columns);
+        gboolean is_finished = visit->is_at_end && column_set_contains(visit->read, loop->columns);
         loop->part_bytes = MAX(loop->part_bytes, visit->bytes);
         in_use += !is_finished && visit->last_use == loop->entries;
         if (is_finished)
@@ -206,7 +206,7 @@ static guint64 size_of(Dataset *dataset, BankPart column)
     return table->rows * column.bank->columns[column.part - 1].width;
 }
 
-void loop_note(Dataset *dataset, BankPart column)
+void loop_note(Dataset *dataset, BankPart column, gboolean is_at_end)
 {
     const Dictionary *whole = dictionary_whole(dataset->dictionary);
     const HipoSchema *bank = dictionary_translate(dataset->dictionary, column.bank, whole);
@@ -224,6 +224,7 @@ void loop_note(Dataset *dataset, BankPart column)
     Visit *visit = find_visit(loop, dataset->part->part_number);
     if (!visit)
         return;
+    visit->is_at_end = is_at_end;
     visit->bytes += column_set_add(visit->read, bank, PART_OFFSETS) ? offsets_size : 0;
     visit->bytes += column_set_add(visit->read, bank, part) ? size : 0;
     if (list->n_slices > 0)

@@ -8,5 +8,5 @@
  * that. It may wait some seconds for the loop's first reader to show its columns. */
 void loop_enter(Dataset *dataset, Request *request);
 
-/* Such a dataset's stored column has been read to its end. */
-void loop_note(Dataset *dataset, BankPart column);
+/* A stored column of such a dataset is being read, or has been to its end. */
+void loop_note(Dataset *dataset, BankPart column, gboolean is_at_end);

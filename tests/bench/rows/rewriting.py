@@ -85,7 +85,7 @@ def rewrite(session: Session) -> None:
 @row
 def rewrite_many(session: Session) -> None:
     """--skim of a hundred files into one, under a cut."""
-    directory = session.derived.hundred()[0].parent
+    directory = session.derived.many()[0].parent
     peer, hipofs = session.compare(
         f"`--skim` of a hundred files into one, under `@where,{REQUIRED}`",
         Oxihipo("oxihipo", directory, job=_oxihipo_some),

@@ -146,7 +146,7 @@ def root_links(session: Session) -> None:
 def root_idle_banks(session: Session) -> None:
     """What the banks without rows cost: events.root against @filled/events.root."""
     paths = "events.root", "@filled/events.root"
-    jobs = {
+    jobs: dict[str, tuple[list[Job], float | None]] = {
         "RDataFrame": ([_job(session, "loop_over_tree", path) for path in paths], 1.1),
         "`Draw`": ([_job(session, "draw", path) for path in paths], 1.1),
         "A `GetEntry` loop": ([_job(session, "get_entries", path) for path in paths], None),

@@ -169,7 +169,8 @@ def test_a_command_that_goes_on_ends_with_a_status_of_its_own(job, source, scrip
 
 def test_absent_names_refused_writes_and_salvage_are_no_failures(job, source):
     script = f"""cd mnt/cut; cat */{PX} >/dev/null; ls -l . 2.hipo
-        test -x 2.hipo/{PX} || touch new || cat 2.hipo/Nothing 2.hipo/@9999 || cat ../.failures.txt"""
+        test -x 2.hipo/{PX} || touch new || cat 2.hipo/Nothing 2.hipo/@9999 ||
+            cat ../.failures.txt"""
     done = job(source, "sh", "-ec", script, options="nocache,salvage")
     assert done.returncode == 0, done.stderr
 
