@@ -82,11 +82,11 @@ def _columns(model: Model, join: Join) -> dict[Column, Array]:
             found.append(next(fits, -1))
             numbers.append(max(found[-1] - rows.start, -1))
 
-    columns = {}
-    for column in own:
-        zero = np.zeros(column.shape(1), column.dtype)
-        values = np.concatenate([model.column(join.bank, column.name), zero])
-        columns[replace(column, name=f"{join.name}_{column.name!s}")] = values[found]
+    columns: dict[Column, Array] = {}
+    for each in own:
+        zero = np.zeros(each.shape(1), each.dtype)
+        values = np.concatenate([model.column(join.bank, each.name), zero])
+        columns[replace(each, name=f"{join.name}_{each.name!s}")] = values[found]
     return {**columns, Column(f"{join.name}_row", "I"): np.array(numbers, "<i4")}
 
 
