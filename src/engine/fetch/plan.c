@@ -212,8 +212,8 @@ GPtrArray *plan_record(const FileRequest *request, const RecordFacts *facts)
     const Allowance *allowance = &request->allowance;
     guint64 memory = MIN(allowed(allowance->memory, allowance, facts), allowance->most);
     guint64 limit = memory + allowed(allowance->disk, allowance, facts);
-    Retention retention = request->is_passing ? RETAIN_TRANSIENT : RETAIN_KEPT;
-    Step needed = {request->is_passing ? PART_DROPPABLE : PART_TO_SAVE, retention, limit};
+    Step needed = {request->is_passing ? PART_SAVED : PART_TO_SAVE, RETAIN_KEPT, limit};
+    PartState spare = request->is_passing ? PART_SAVED : PART_DROPPABLE;
 
     /* In a split record each further column is a further read. */
     Breadth breadth = facts->is_split ? MIN(request->breadth, BREADTH_DECLARED) : request->breadth;
@@ -228,9 +228,9 @@ GPtrArray *plan_record(const FileRequest *request, const RecordFacts *facts)
     if (breadth == BREADTH_USUAL)
         add_set(&planner, request->habitual, needed); /* rule 3 */
     if (keeps_spare && !keeps_all)
-        add_rest_of_own_banks(&planner, (Step){PART_DROPPABLE, retention, memory}); /* rule 4 */
+        add_rest_of_own_banks(&planner, (Step){spare, RETAIN_KEPT, memory}); /* rule 4 */
     if (keeps_spare && keeps_all)
-        add_everything(&planner, (Step){PART_DROPPABLE, retention, limit}); /* rule 5 */
+        add_everything(&planner, (Step){spare, RETAIN_KEPT, limit}); /* rule 5 */
 
     if (breadth == BREADTH_ALL)
         add_everything(&planner,

@@ -46,7 +46,7 @@ typedef struct {
     gboolean is_unlimited;   /* it keeps what it names, whatever the size */
     gboolean is_ahead;       /* of its reader, so nobody can abandon it */
     gboolean is_part;        /* it keeps no more than the memory holds */
-    gboolean is_passing;     /* its columns stay only until they are read, and are not saved */
+    gboolean is_passing;     /* its columns are not for the disk cache */
     gboolean is_first_part;  /* of a loop, whose reader is about to ask for any other columns */
     gboolean is_whole_query; /* its columns are all that the reader wants of any bank */
 } Request;

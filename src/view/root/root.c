@@ -152,7 +152,8 @@ static gboolean put_counted(const Root *root, Out *out, Cancel *cancel, GError *
         if (basket.table->rows == 0) {
             basket_put_empty(out, &basket);
         } else if (basket_put_key(out, &basket)) {
-            interest_announce(root->interest, basket.index);
+            if (out->start == basket.position) /* or else a buffer has just run into it */
+                interest_announce(root->interest, basket.index);
         } else {
             Reader *reader = follower_read(root->follower, basket.index, basket.first_slice);
             if (!basket_put(out, &basket, reader, cancel, error))

@@ -32,7 +32,7 @@ static void add_term(const Fake *fake, ColumnSet *set, const char *term)
 /* The columns in each state, as in "needed a; spare b c". */
 static char *describe(const GPtrArray *plan)
 {
-    static const char *const names[] = {"needed", "spare", "loose"};
+    static const char *const names[] = {"needed", "spare", "loose", "passing"};
     GString *text = g_string_new(NULL);
     for (gsize kind = 0; kind < G_N_ELEMENTS(names); kind++) {
         gsize start = text->len;
@@ -41,6 +41,7 @@ static char *describe(const GPtrArray *plan)
             for (guint c = 0; c < block->bank->n_columns; c++) {
                 PartState state = block->states[part_of_column(c)];
                 if (!state || kind != (state == PART_TO_SAVE             ? 0U
+                                       : state == PART_SAVED             ? 3U
                                        : block->retention == RETAIN_KEPT ? 1U
                                                                          : 2U))
                     continue;
@@ -114,10 +115,10 @@ static void a_column_that_is_declared_or_a_habit_brings_nothing_spare(void **sta
                 "needed a");
 }
 
-static void passing_columns_are_not_kept(void **state)
+static void passing_columns_are_not_saved(void **state)
 {
     assert_plan(*state, (Case){TRUE, "Big.a", "*.a.x", .memory = PLENTY, .is_passing = TRUE},
-                "loose a x");
+                "passing a x");
 }
 
 static void a_second_pass_keeps_everything(void **state)
@@ -172,7 +173,7 @@ int main(void)
         cmocka_unit_test(declared_columns_of_a_bank_come_before_its_rest),
         cmocka_unit_test(a_column_that_cannot_be_kept_still_reaches_its_reader),
         cmocka_unit_test(a_column_that_is_declared_or_a_habit_brings_nothing_spare),
-        cmocka_unit_test(passing_columns_are_not_kept),
+        cmocka_unit_test(passing_columns_are_not_saved),
         cmocka_unit_test(a_second_pass_keeps_everything),
         cmocka_unit_test(a_second_pass_gives_up_columns_of_the_largest_bank_first),
         cmocka_unit_test(habits_are_trusted_after_another_daemons_pass),
