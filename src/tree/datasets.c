@@ -304,20 +304,38 @@ gboolean datasets_follow(Datasets *datasets, const Caller *caller, const TreePat
     return TRUE;
 }
 
-void datasets_note_served(Datasets *datasets, const Target *target)
+/* The outermost dataset on the way that was served in another version before, or NULL. With
+ * moves_on, the present versions then take the place of those. */
+static const TreePath *find_changed(Datasets *datasets, const Target *target, gboolean moves_on)
 {
     const TreePath *changed = NULL;
     for (guint i = target->trail->len; i-- > 0;) {
         const Stop *stop = &g_array_index(target->trail, Stop, i);
         Digest key = {.low = stop->path->number};
         guint64 earlier = stop->version;
-        if (!recall_number(datasets->served, &key, &earlier) || earlier != stop->version)
+        if (!recall_number(datasets->served, &key, &earlier) ||
+            (moves_on && earlier != stop->version))
             remember_number(datasets->served, &key, stop->version);
         if (earlier != stop->version)
             changed = stop->path;
     }
+    return changed;
+}
+
+void datasets_note_served(Datasets *datasets, const Target *target)
+{
+    const TreePath *changed = find_changed(datasets, target, TRUE);
     if (changed)
         faults_report_versions(datasets->faults, target->spec.user, changed);
+}
+
+gboolean datasets_check_unchanged(Datasets *datasets, const Target *target, GError **error)
+{
+    if (!find_changed(datasets, target, FALSE))
+        return TRUE;
+    g_set_error(error, SOURCE_ERROR, ESTALE, "%s: it has changed meanwhile",
+                dataset_location(target->spec.dataset));
+    return FALSE;
 }
 
 static Finding finding_of(const Target *target)

@@ -37,6 +37,9 @@ gboolean datasets_look_up(Datasets *datasets, const Caller *caller, const TreePa
 /* Remembers which versions of its datasets a view was opened in, and reports a second one. */
 void datasets_note_served(Datasets *datasets, const Target *target);
 
+/* The same, but it fails for any version but the first. */
+gboolean datasets_check_unchanged(Datasets *datasets, const Target *target, GError **error);
+
 /* Finds the current version of a view and its size, with a pass if need be. */
 gboolean datasets_measure(Datasets *datasets, const Caller *caller, const TreePath *path,
                           Target *target, Finding *finding, GError **error);

@@ -169,7 +169,9 @@ gboolean tree_specify(Tree *tree, const Caller *caller, const TreePath *path, Vi
                       GError **error)
 {
     g_auto(Target) target = {0};
-    if (!check_view(path, error) || !datasets_follow(tree->datasets, caller, path, &target, error))
+    if (!check_view(path, error) ||
+        !datasets_follow(tree->datasets, caller, path, &target, error) ||
+        !datasets_check_unchanged(tree->datasets, &target, error))
         return FALSE;
     *spec = target.spec;
     dataset_ref(spec->dataset);

@@ -35,7 +35,8 @@ typedef void (*TreeListFunc)(gpointer data, const char *name, gboolean is_direct
 gboolean tree_list(Tree *tree, const Caller *caller, const TreePath *path, TreeListFunc add,
                    gpointer data, GError **error);
 
-/* What a TREE_VIEW shows, without a pass for its size. The caller releases spec->dataset. */
+/* What a TREE_VIEW shows, without a pass for its size. The caller releases spec->dataset. It fails
+ * if an earlier call has met another version of a dataset on the way. */
 gboolean tree_specify(Tree *tree, const Caller *caller, const TreePath *path, ViewSpec *spec,
                       GError **error);
 

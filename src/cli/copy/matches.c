@@ -73,6 +73,15 @@ static void add_file(Search *search, const TreePath *path)
         preview_file(search, path);
         return;
     }
+    /* This fixes the version of its source, so that all matches come from one. */
+    g_autoptr(GError) error = NULL;
+    ViewSpec spec = {0};
+    if (path->kind == TREE_VIEW &&
+        !tree_specify(search->context->tree, &search->context->caller, path, &spec, &error)) {
+        note_fault(search, path, NULL, error);
+        return;
+    }
+    g_clear_pointer(&spec.dataset, dataset_unref);
     g_assert(path->parent); /* the root is a directory */
     const TreePath *dataset = path->parent->kind == TREE_BANK ? path->parent->parent : path->parent;
     Match match = {tree_path_text(path, NULL),

@@ -38,8 +38,9 @@ static Dataset *load_cut(gpointer data, G_GNUC_UNUSED Dataset *held, G_GNUC_UNUS
     if (!list)
         return NULL;
     g_autoptr(GArray) spans = g_array_new(FALSE, FALSE, sizeof(Span));
-    gsize slice = 0;
-    for (guint32 member = 0; member < list->members->len; member++)
+    gsize slice = slices_find(list, dataset_first_member(parent), 0);
+    for (guint32 member = dataset_first_member(parent); member < dataset_end_member(parent);
+         member++)
         add_spans(spans, list, member, &slice, cutting->number);
     gsize bytes = spans->len * sizeof(Span);
     if (!metadata_can_afford(parent->tools->metadata, bytes, error)) {

@@ -199,20 +199,9 @@ static File *file_at(const Dataset *dataset, guint member)
     return g_array_index(dataset->members, Member, member).file;
 }
 
-/* A part depends on its own file alone, however many its chain has. */
-static guint first_member(const Dataset *dataset)
-{
-    return dataset->part ? dataset->part->choice.span.member : 0;
-}
-
-static guint end_member(const Dataset *dataset)
-{
-    return dataset->part ? first_member(dataset) + 1 : dataset->members->len;
-}
-
 gboolean dataset_is_stale(const Dataset *dataset)
 {
-    for (guint m = first_member(dataset); m < end_member(dataset); m++)
+    for (guint m = dataset_first_member(dataset); m < dataset_end_member(dataset); m++)
         if (file_at(dataset, m) && g_atomic_int_get(&file_at(dataset, m)->stale))
             return TRUE;
     return FALSE;
@@ -221,7 +210,7 @@ gboolean dataset_is_stale(const Dataset *dataset)
 gboolean dataset_check_sound(Dataset *dataset, GError **error)
 {
     gboolean damaged = FALSE;
-    for (guint m = first_member(dataset); m < end_member(dataset); m++) {
+    for (guint m = dataset_first_member(dataset); m < dataset_end_member(dataset); m++) {
         File *file = file_at(dataset, m);
         if (!dataset->tools->salvage && !file_check_end(file, error))
             return FALSE;

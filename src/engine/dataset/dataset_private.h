@@ -41,6 +41,17 @@ struct Dataset {
     gsize size;        /* what is charged for itself and those */
 };
 
+/* The members that it depends on. For a part that is its own file, however many its chain has. */
+static inline guint dataset_first_member(const Dataset *dataset)
+{
+    return dataset->part ? dataset->part->choice.span.member : 0;
+}
+
+static inline guint dataset_end_member(const Dataset *dataset)
+{
+    return dataset->part ? dataset_first_member(dataset) + 1 : dataset->members->len;
+}
+
 /* Takes over members, dictionary and omissions. */
 Dataset *dataset_new(const DatasetTools *tools, const char *path, GArray *members,
                      Dictionary *dictionary, GArray *omissions);

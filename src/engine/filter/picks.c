@@ -75,9 +75,20 @@ gboolean picks_parse(const char *text, const char *what, gint64 *number, GError 
     return TRUE;
 }
 
+/* A spreadsheet writes #N/A or #REF! in place of a number. That is no comment. */
+static gboolean is_spreadsheet_error(const char *text)
+{
+    gsize length = strspn(text, "#/0" G_CSET_A_2_Z);
+    return g_str_has_prefix(text, "#N/A") ||
+           (length > 3 && (text[length] == '!' || text[length] == '?'));
+}
+
 static gboolean end_line(Parser *parser, GError **error)
 {
     parser->text[parser->length] = '\0';
+    char *comment = strchr(parser->text, '#');
+    if (comment && !is_spreadsheet_error(comment))
+        *comment = '\0';
     gboolean is_marked = parser->line == 1 && g_str_has_prefix(parser->text, BYTE_ORDER_MARK);
     const char *text = g_strstrip(parser->text + (is_marked ? strlen(BYTE_ORDER_MARK) : 0));
     return !*text || parser->format->take_line(parser->picks, text, parser->line, error);
@@ -105,7 +116,7 @@ static gboolean take_byte(Parser *parser, char byte, GError **error)
                                  : "this is not plain text; save it as ASCII or UTF-8");
         return FALSE;
     }
-    if (!parser->in_comment)
+    if (parser->length < MAX_LINE)
         parser->text[parser->length++] = byte;
     return TRUE;
 }

@@ -6,6 +6,7 @@ import os
 import pty
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -258,6 +259,27 @@ def test_a_name_that_no_disk_takes_is_refused_before_any_work(source, out):
     assert (done.returncode, out.exists()) == (OUTPUT, False)
     assert "--cat" in done.stderr
     assert cat(source, f"{long}/{PX}") == cat(source, PX)
+
+
+def test_cat_does_not_mix_two_versions_of_a_source(tmp_path):
+    source = write(tmp_path / "run.hipo", FILE).path
+    pipe = subprocess.PIPE
+    with start("--cat", source, "REC_Traj/table.txt", PX, stdout=pipe, stderr=pipe) as process:
+        assert process.stdout.read(10000)  # The rest does not fit the pipe.
+        write(tmp_path / "new", samples.ordinary_file(1)).path.replace(source)
+        time.sleep(1)  # in which a change must show
+        _, complaint = process.communicate()
+    assert process.returncode == 3
+    assert b"changed" in complaint
+
+
+def test_a_cut_on_a_part_does_not_depend_on_other_files(tmp_path, mount):
+    write(tmp_path / "runs/a.hipo", FILE)
+    bad = write(tmp_path / "runs/b.hipo", FILE)
+    os.truncate(bad.path, bad.records[1].payload + 9)
+    path, mounted = f"@all/@parts/000000/@where,REC_Particle/{PX}", mount(tmp_path / "runs")
+    assert cat(tmp_path / "runs", path) == (mounted / "a.hipo" / PX).read_bytes()
+    assert os.listdir(mounted / "@all/@parts/000000/@parts") == ["000000"]
 
 
 def test_a_slip_in_a_path_is_named(source):

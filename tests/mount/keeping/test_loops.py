@@ -99,8 +99,9 @@ def test_columns_reach_the_disk_only_if_all_would_fit(mount, source, tmp_path, s
 
 def test_workers_may_share_the_parts(mount, source):
     mounted = mount(source, "memory=32M", "nocache")
+    first, *others = parts_of(mounted, source)
     with ThreadPoolExecutor(4) as pool:
-        assert_whole(list(pool.map(read, parts_of(mounted, source))))
+        assert_whole([read(first), *pool.map(read, others)])
     assert mounted.stats()["times_read"] <= 1.15
 
 

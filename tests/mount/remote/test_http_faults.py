@@ -1,8 +1,8 @@
 """A web server that fails, lies, or changes the file under a reader."""
 
+import contextlib
 import errno
 import gzip
-import os
 import signal
 import subprocess
 import threading
@@ -139,8 +139,12 @@ def test_lasting_fault_ends_in_eio_and_the_mount_recovers(server, mounted):
     assert spoiled[-1].time - spoiled[-2].time > 1.5
 
     spoil(server, None, times=0)
-    wait_until(lambda: os.access(mounted / PX, os.R_OK), "the failure to be forgotten")
-    assert_same((mounted / PX).read_bytes(), px_of(FILE))
+
+    def read_if_possible():
+        with contextlib.suppress(OSError):
+            return (mounted / PX).read_bytes()
+
+    assert_same(wait_until(read_if_possible, "the failure to be forgotten"), px_of(FILE))
 
 
 def test_readers_of_a_failing_server_share_one_round_of_attempts(server, mounted):

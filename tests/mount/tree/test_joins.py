@@ -248,8 +248,10 @@ def test_each_family_gets_its_own_rows_and_taken_names_gain_an_underscore(mount,
 
     assert added("@joined") == {
         **{f"{name}_Particle/_p": 5 for name in ("REC", "RECAI", "MC")},
-        "RECAI_Particle/track_row": 10, "RECAI_Particle/_track_row": 0,
-        "REC_Particle/match_row": 11, "REC_Particle/_match_row": 0,
+        "RECAI_Particle/track_row": 10,
+        "RECAI_Particle/_track_row": 0,
+        "REC_Particle/match_row": 11,
+        "REC_Particle/_match_row": 0,
     }
     assert added("@join,a,RECAI_Track")["RECAI_Particle/a_row"] == 10
     assert added("@join,a,MC_RecMatch")["REC_Particle/a_row"] == 11

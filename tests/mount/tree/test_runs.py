@@ -133,6 +133,8 @@ def test_a_bad_line_is_an_error_that_names_it(mounted, top):
         "5\n5;1,500": 'line 2: "1,500" is not a run or event number',
         "5\n5 1.000": 'line 2: "1.000" may or may not mean thousands',
         "5\n5 -1": 'line 2: "-1" is not a run or event number',
+        "5\n5,#REF!,9": 'line 2: "#REF!" is not a run or event number',
+        "5\n#N/A,1,9": 'line 2: "#N/A" is not a run or event number',
         "5\nrun": 'line 2: "run" is not a run or event number',
         "5-7": 'line 1: "5-7" is not a run or event number',
         "run_5": 'line 1: "run_5" is not a run or event number',
