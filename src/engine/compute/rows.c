@@ -100,6 +100,7 @@ static void match_flagged(const Rows *particles, const Rows *rows, const guint8 
     guint32 e = 0;
     for (const guint8 *flag = flags; (flag = memchr(flag, 1, end - flag));) {
         guint32 row = flag - flags;
+        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): row < rows->count */
         while (rows->offsets[e + 1] <= row)
             e++;
         guint32 *own = matches + particles->offsets[e];

@@ -72,6 +72,13 @@ gboolean dataset_can_afford(const Dataset *dataset, gsize bytes, GError **error)
     return FALSE;
 }
 
+Dataset *dataset_root(Dataset *dataset)
+{
+    while (dataset->parent)
+        dataset = dataset->parent;
+    return dataset;
+}
+
 Dataset *dataset_ref(Dataset *dataset)
 {
     g_atomic_int_inc(&dataset->references);

@@ -59,6 +59,9 @@ Dataset *dataset_new(const DatasetTools *tools, const char *path, GArray *member
 /* Moves its mtime forward to this time, unless it is later already. */
 void dataset_touch(Dataset *dataset, struct timespec mtime);
 
+/* The file or chain that it comes from, or itself. */
+Dataset *dataset_root(Dataset *dataset);
+
 /* What is charged for a dataset of these members before it has slices. */
 gsize dataset_base_size(const GArray *members);
 

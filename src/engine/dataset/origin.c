@@ -24,9 +24,7 @@ gboolean origin_read(Dataset *dataset, gsize slice, guint64 first, guint64 count
     if (list->filter &&
         !(events = select_events_of(dataset->tools->scanner, list, slice, cancel, error)))
         return FALSE;
-    while (dataset->parent)
-        dataset = dataset->parent;
-    const SliceList *all = dataset_slices(dataset, NULL, cancel, error);
+    const SliceList *all = dataset_slices(dataset_root(dataset), NULL, cancel, error);
     if (!all)
         return FALSE;
     const Slice *own = &list->slices[slice];

@@ -39,13 +39,6 @@ typedef struct {
     gboolean is_over; /* a step can take no further event */
 } Walk;
 
-static Dataset *root_of(Dataset *dataset)
-{
-    while (dataset->parent)
-        dataset = dataset->parent;
-    return dataset;
-}
-
 WholeEvents *whole_events_new(Dataset *dataset)
 {
     const Dataset *only = dataset;
@@ -53,7 +46,7 @@ WholeEvents *whole_events_new(Dataset *dataset)
         only = only->parent;
     WholeEvents *whole = g_new0(WholeEvents, 1);
     whole->dataset = dataset;
-    whole->rewrite = rewrite_new(root_of(dataset)->dictionary, only ? only->dictionary : NULL);
+    whole->rewrite = rewrite_new(dataset_root(dataset)->dictionary, only ? only->dictionary : NULL);
     g_mutex_init(&whole->lock);
     return whole;
 }

@@ -152,6 +152,7 @@ static gboolean put_rows(const Copier *copier, const HipoSchema *bank, const Hip
         HipoStream stream = hipo_entry_stream(copier->split, entry, 0);
         span.base = hipo_stream_load(copier->split, &stream, &copier->workspace, NULL, error);
     } else {
+        g_assert(copier->whole); /* only a split record has entries */
         span.base = copier->whole->data;
         span.positions = copier->whole->positions;
     }

@@ -97,7 +97,7 @@ gboolean frame_finish(Frame *frame, GError **error)
     if (!frame->preamble && !begin(frame, files->len > 0 ? files->pdata[0] : NULL, error))
         return FALSE;
     whole_events_log(g_steal_pointer(&frame->whole));
-    if (frame->differing)
+    if (frame->first_file && frame->differing)
         g_message("%s: the new HIPO file has its config and tag names; those of %s differ",
                   frame->first_file->name, frame->differing->name);
 

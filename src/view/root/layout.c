@@ -52,7 +52,7 @@ static void place_branches(Layout *layout)
             bank->first_branch = i;
     }
     for (guint i = 0; i < N_GRIDS; i++)
-        layout->grids[i].banks = g_new(guint, layout->n_banks);
+        layout->grids[i].banks = g_new0(guint, layout->n_banks);
     for (guint i = 0; i < layout->n_banks; i++) {
         Grid *grid = &layout->grids[layout->banks[i].grid];
         layout->banks[i].rank = grid->n_banks;
@@ -69,7 +69,7 @@ static guint64 weigh_slice(const Layout *layout, gsize slice)
     guint64 bytes = 0;
     for (guint i = 0; i < layout->n_banks; i++) {
         const Table *table = layout->banks[i].table;
-        bytes += (table->slice_rows[slice + 1] - table->slice_rows[slice]) * table->bank->row_width;
+        bytes += table ? table_rows_in(table, slice) * table->bank->row_width : 0;
     }
     return bytes;
 }
