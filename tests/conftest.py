@@ -19,13 +19,17 @@ pytest_plugins = ["support.root", "support.servers.fixtures"]
 TIMEOUT = 180
 # These come first, so that no worker is left alone with one of their files at the end.
 SLOW_GROUPS = ("delivery", "faults", "remote")
-THREADED_GROUPS = ("faults", "keeping")
+# The files in which several threads meet. Single tests elsewhere have the mark "threads".
+THREADED_FILES = {
+    *("test_changes", "test_crowds", "test_held_names", "test_signals", "test_waiting"),
+    *("test_analysis", "test_cache", "test_loops", "test_readahead", "test_reruns", "test_skims"),
+}
 
 
 def _suits(item, sanitizer):
     if sanitizer and item.get_closest_marker("once"):
         return False
-    is_threaded = item.path.parent.name in THREADED_GROUPS or item.get_closest_marker("threads")
+    is_threaded = item.path.stem in THREADED_FILES or item.get_closest_marker("threads")
     return sanitizer != "thread" or bool(is_threaded)
 
 

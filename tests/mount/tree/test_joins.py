@@ -336,12 +336,15 @@ def test_joined_columns_are_in_every_view(toy, toy_mount, path):
 def test_any_piece_of_a_joined_column_is_right_from_many_threads(mount, toy):
     bank = mount(toy[0], "memory=8M", "nocache") / "@joined/REC_Particle"
 
-    def check(name):
-        pick, expected = random.Random(name), toy[1].model.column(PARTICLE.name, name).tobytes()
+    names = [*NAMES, "dc3_row", "config_timestamp"]
+    columns = [toy[1].model.column(PARTICLE.name, name).tobytes() for name in names]
+
+    def check(name, expected):
+        pick = random.Random(name)
         with (bank / name).open("rb", buffering=0) as file:
             for _ in range(20):
                 at, size = file.seek(pick.randrange(len(expected))), pick.randint(1, 900)
                 assert file.read(size) == expected[at : at + size]
 
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(check, [*NAMES, "dc3_row", "config_timestamp"]))
+        list(pool.map(check, names, columns))
