@@ -56,7 +56,7 @@ Reader *reader_new_for(Dataset *dataset, uid_t user, const Request *request)
 Reader *reader_new(Dataset *dataset, uid_t user, ReaderKind kind)
 {
     g_autoptr(Request) request = dataset_request(dataset, user);
-    request->is_whole_query = kind != READER_FIXED;
+    request->is_whole_query = kind == READER_QUERY || kind == READER_THREAD;
     Reader *reader = reader_new_for(dataset, user, request);
     reader->kind = kind;
     return reader;
@@ -82,9 +82,9 @@ static Readahead *readahead_of(Reader *reader)
     g_autoptr(Request) request = g_steal_pointer(&reader->request);
     reader->readahead = readahead_new(reader->dataset->tools->scanner,
                                       dataset_slices(reader->dataset, NULL, NULL, NULL), request);
-    if (reader->kind == READER_GROWING || reader->kind == READER_THREAD)
+    if (reader->kind != READER_FIXED)
         readahead_share_starts(reader->readahead);
-    if (reader->kind == READER_GROWING)
+    if (reader->kind == READER_GROWING || reader->kind == READER_QUERY)
         readahead_expect_more(reader->readahead);
     return reader->readahead;
 }

@@ -9,7 +9,8 @@ typedef struct Reader Reader;
 typedef enum {
     READER_FIXED,   /* it gets all its columns before the first read */
     READER_GROWING, /* they join as they are first read, so the first records are kept whole */
-    READER_THREAD,  /* they join at any time, and other readers go through other ranges */
+    READER_QUERY,   /* the same, and they are all that its caller wants of any bank */
+    READER_THREAD,  /* a query whose columns join at any time, beside others on other ranges */
 } ReaderKind;
 
 /* This reads nothing. The dataset must outlive the reader. */

@@ -187,11 +187,11 @@ static void add_everything(Planner *planner, Step step)
         add_bank(planner, ((const BankPlan *)planner->banks->pdata[i])->bank, NULL, step);
 }
 
-/* Whoever reads several banks at once, as ROOT does, tells all columns as a library call would.
+/* Whoever reads an events file, as ROOT does, tells all columns as a library call would.
  * That is believed until the record has to be read once more. */
 static gboolean names_all_it_needs(const FileRequest *request, const RecordFacts *facts)
 {
-    return request->is_whole_query && request->columns->banks->len > 1 && facts->inflations < 2;
+    return request->is_whole_query && facts->inflations < 2;
 }
 
 /* A column is missed although its record has had a pass, so an analysis is at work. */

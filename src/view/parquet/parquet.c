@@ -121,9 +121,9 @@ static Reader *reader_of(Parquet *parquet, const Leaf *leaf)
     const ViewSpec *spec = parquet->spec;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&parquet->lock);
     Reader **reader = &parquet->readers[(leaf - parquet->layout->leaves) % parquet->n_readers];
+    ReaderKind kind = parquet->n_readers > 1 ? READER_FIXED : READER_GROWING;
     if (!*reader)
-        *reader = reader_new(spec->dataset, spec->user,
-                             parquet->n_readers == 1 ? READER_GROWING : READER_FIXED);
+        *reader = reader_new(spec->dataset, spec->user, shows_events(spec) ? READER_QUERY : kind);
     return *reader;
 }
 
@@ -178,7 +178,7 @@ static gboolean parquet_read(gpointer state, guint64 position, gsize length, gui
     /* Readers guess where the footer begins. The columns before it are no part of their query. */
     footer_read(layout, range);
     g_autoptr(Reader) passing =
-        reader_new(parquet->spec->dataset, parquet->spec->user, READER_GROWING);
+        reader_new(parquet->spec->dataset, parquet->spec->user, READER_QUERY);
     return read_chunks(parquet, passing, chunks, cancel, error);
 }
 

@@ -163,7 +163,7 @@ def root_idle_banks(session: Session) -> None:
         whole, filled = session.compare(
             f"{name} with all banks of the dictionary",
             *(
-                Hipofs(path, session.first, values[name], most_runs=session.few_runs, job=job)
+                Hipofs(path, session.first, values[name], most_runs=None if most else 1, job=job)
                 for path, job in zip(paths, pair, strict=True)
             ),
         )

@@ -171,6 +171,13 @@ def test_what_hipofs_logs_reaches_stderr(python):
     assert "REC::Nothing" in finish(python("hipofs.mount('a.hipo', keep='REC::Nothing')"))
 
 
+def test_so_does_the_hint_for_a_slip_in_a_path(python):
+    printed = finish(
+        python("with hipofs.mount('a.hipo') as root: (root / 'rec_particle').exists()")
+    )
+    assert "the nearest is REC_Particle" in printed
+
+
 @pytest.mark.parametrize(
     ("first_line", "bar"),
     [("", "hipofs: 100%"), ("sys.modules['tqdm.auto'] = None", "4/4 records")],

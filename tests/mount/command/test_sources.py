@@ -296,3 +296,13 @@ def test_below_needs_the_right_to_list_each_directory(runs, mount, public_tmp, m
     assert len(chained(mounted, "@below")) == 3
     assert guest("cat", mounted / NAMES[0] / PX)
     assert bool(guest("cat", mounted / "@below/info.json")) == (mode == 0o755)
+
+
+@pytest.mark.root
+def test_a_user_can_copy_a_file_over_their_earlier_copy(runs, mount, public_tmp):
+    mounted = mount(public_tmp / "data", "allow_other")
+    (public_tmp / "out").mkdir()
+    (public_tmp / "out").chmod(0o777)
+    original, copy = mounted / NAMES[0] / "events.hipo", public_tmp / "out/skim.hipo"
+    assert [guest("cp", original, copy) for _ in range(2)] == [b"", b""]
+    assert copy.read_bytes() == original.read_bytes()

@@ -330,3 +330,32 @@ def test_a_failed_read_of_the_source_fails_the_read_and_the_close(mount, tmp_pat
             os.pread(descriptor, size, position)
     with pytest.raises(OSError):
         os.close(descriptor)
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    return write(
+        tmp_path_factory.mktemp("root") / "run.hipo", samples.large_file(40, record_kb=1200)
+    )
+
+
+def test_fetching_a_whole_first_cluster_does_not_gather_every_branch(mount, large):
+    """As a plain Draw does."""
+    mounted = mount(large, "nocache")
+    tree = open_tree(mounted)
+    first_cluster = [basket for name in tree.keys() for basket in baskets(tree, [name])[:1]]
+    with (mounted / "events.root").open("rb", buffering=0) as file:
+        for at, size in first_cluster + baskets(tree, ["REC_Particle_pz"])[1:]:
+            assert len(os.pread(file.fileno(), size, at)) == size
+    assert mounted.stats()["memory_kept"] < (mounted / "events.root").stat().st_size / 2
+
+
+@pytest.mark.parametrize(
+    "source", [uproot.source.fsspec.FSSpecSource, uproot.MultithreadedFileSource]
+)
+def test_uproot_plans_its_steps_without_reading_a_record(mount, large, source):
+    mounted = mount(large, "nocache", "memory=32M")
+    tree = uproot.open(mounted / "events.root", handler=source)["events"]
+    before = mounted.stats()["records_read"]
+    assert 0 < tree.num_entries_for("1 MB", FEW) < tree.num_entries
+    assert mounted.stats()["records_read"] == before

@@ -15,6 +15,7 @@ typedef struct {
     double disk;
     gboolean is_excerpt;
     gboolean is_passing;
+    gboolean is_whole_query;
     RecordFacts facts;
 } Case;
 
@@ -59,7 +60,7 @@ static void assert_plan(const Fake *fake, Case given, const char *expected)
     g_autoptr(Request) request =
         request_new(fake->file->dictionary, given.is_excerpt ? BREADTH_ALL : BREADTH_USUAL);
     request->is_passing = given.is_passing;
-    request->is_whole_query = !given.is_pass;
+    request->is_whole_query = given.is_whole_query;
     request->index = given.is_pass ? CONTENT_COUNTS : 0;
     add_term(fake, request->columns, given.columns);
     add_term(fake, request->declared, given.declared);
@@ -117,7 +118,9 @@ static void a_column_that_is_declared_or_a_habit_brings_nothing_spare(void **sta
 
 static void passing_columns_are_not_saved(void **state)
 {
-    assert_plan(*state, (Case){TRUE, "Big.a", "*.a.x", .memory = PLENTY, .is_passing = TRUE},
+    assert_plan(*state,
+                (Case){TRUE, "Big.a", "*.a.x", .memory = PLENTY, .is_whole_query = TRUE,
+                       .is_passing = TRUE},
                 "passing a x");
 }
 
@@ -143,12 +146,16 @@ static void habits_are_trusted_after_another_daemons_pass(void **state)
         "needed x a");
 }
 
-static void a_reader_of_several_banks_gets_just_its_columns_once(void **state)
+static void a_reader_of_an_events_file_gets_just_its_columns_once(void **state)
 {
-    assert_plan(*state, (Case){FALSE, "*.a.x", .memory = PLENTY, .facts.inflations = 1},
-                "needed a x");
-    assert_plan(*state, (Case){FALSE, "*.a.x", .memory = PLENTY, .facts.inflations = 2},
-                "needed a x; spare b c d y t tag");
+    assert_plan(
+        *state,
+        (Case){FALSE, "*.a.x", .memory = PLENTY, .is_whole_query = TRUE, .facts.inflations = 1},
+        "needed a x");
+    assert_plan(
+        *state,
+        (Case){FALSE, "*.a.x", .memory = PLENTY, .is_whole_query = TRUE, .facts.inflations = 2},
+        "needed a x; spare b c d y t tag");
 }
 
 static void of_a_split_record_only_what_is_named_is_read(void **state)
@@ -177,7 +184,7 @@ int main(void)
         cmocka_unit_test(a_second_pass_keeps_everything),
         cmocka_unit_test(a_second_pass_gives_up_columns_of_the_largest_bank_first),
         cmocka_unit_test(habits_are_trusted_after_another_daemons_pass),
-        cmocka_unit_test(a_reader_of_several_banks_gets_just_its_columns_once),
+        cmocka_unit_test(a_reader_of_an_events_file_gets_just_its_columns_once),
         cmocka_unit_test(of_a_split_record_only_what_is_named_is_read),
         cmocka_unit_test(an_excerpt_is_kept_whole_but_not_saved),
     };
