@@ -343,7 +343,7 @@ def test_fetching_a_whole_first_cluster_does_not_gather_every_branch(mount, larg
     """As a plain Draw does."""
     mounted = mount(large, "nocache")
     tree = open_tree(mounted)
-    first_cluster = [basket for name in tree.keys() for basket in baskets(tree, [name])[:1]]
+    first_cluster = [basket for each in tree for basket in baskets(tree, [each.name])[:1]]
     with (mounted / "events.root").open("rb", buffering=0) as file:
         for at, size in first_cluster + baskets(tree, ["REC_Particle_pz"])[1:]:
             assert len(os.pread(file.fileno(), size, at)) == size
