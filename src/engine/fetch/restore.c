@@ -70,8 +70,11 @@ static gboolean complete_bank(const Restorer *restorer, const Task *task, const 
     g_autofree guint8 *states =
         file_request_lacks(task->request, restorer->cache, task->slice.record, bank);
     Block *block = NULL;
-    if (states && !restore_bank(restorer, task, bank->bank, states, &block))
-        return FALSE;
+    /* A segment may be merged into another between finding an entry and reading it. */
+    for (guint attempt = 1; states && !restore_bank(restorer, task, bank->bank, states, &block);
+         attempt++)
+        if (attempt == 2)
+            return FALSE;
     if (answer)
         *answer = file_request_find(task->request, restorer->cache, &task->slice, task->part);
     if (block)
