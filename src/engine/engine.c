@@ -241,6 +241,7 @@ EngineStats engine_stats(Engine *engine)
     stats.memory_used = usage.used;
     stats.memory_peak = usage.peak;
     stats.memory_kept = usage.in_blocks;
+    stats.jobs = scheduler_jobs(engine->scanner.scheduler);
     return stats;
 }
 

@@ -110,6 +110,10 @@ class Mount:
     def stats(self) -> Any:
         return json.loads((self / ".stats.json").read_bytes())
 
+    def idle_stats(self) -> Any:
+        """Waits for all jobs to end. A read that joins one spares a record, so counts vary."""
+        return wait_until(lambda: (stats := self.stats())["jobs"] == 0 and stats, "the last job")
+
     def info(self, directory: StrPath = "") -> Any:
         return json.loads((self / directory / "info.json").read_bytes())
 

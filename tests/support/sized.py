@@ -40,4 +40,5 @@ def records_for(mounted: Mount, source: Written, *columns: str, directory: str =
         with path.open("rb") as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
             assert_same(file.read(), model.column(name, label), path)
-    return int(mounted.stats()["records_read"] - before)
+        after = mounted.idle_stats()["records_read"]
+    return int(after - before)

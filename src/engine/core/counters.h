@@ -22,6 +22,7 @@ typedef struct {
     guint64 memory_kept; /* of memory_used, what holds columns and row indexes */
     guint64 reads_in_flight;
     guint64 reads_in_flight_peak;
+    guint64 jobs; /* queued or running */
 } EngineStats;
 
 typedef struct {
@@ -46,7 +47,7 @@ void counters_clear(Counters *counters);
 /* Raises reads_in_flight, and its peak. */
 void counters_begin_read(Counters *counters);
 
-/* All but the figures of memory. */
+/* All but the jobs and the figures of memory. */
 EngineStats counters_copy(Counters *counters);
 
 typedef struct {

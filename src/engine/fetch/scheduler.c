@@ -328,6 +328,12 @@ guint scheduler_most_depth(const Scheduler *scheduler)
     return scheduler->setup.threads + scheduler->setup.io_depth;
 }
 
+guint scheduler_jobs(Scheduler *scheduler)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scheduler->lock);
+    return scheduler->demanded.length + scheduler->ahead.length + scheduler->running.length;
+}
+
 /* A read that hangs keeps its buffer, and must leave space for those of other files. */
 gsize scheduler_job_limit(const Scheduler *scheduler)
 {

@@ -66,6 +66,9 @@ void scheduler_free(Scheduler *scheduler);
 guint scheduler_depth(Scheduler *scheduler);
 guint scheduler_most_depth(const Scheduler *scheduler);
 
+/* How many are queued or running. */
+guint scheduler_jobs(Scheduler *scheduler);
+
 /* The most bytes of records that one job should have. */
 gsize scheduler_job_limit(const Scheduler *scheduler);
 

@@ -29,10 +29,11 @@ static void add_counters(json_t *stats, const EngineStats *counters)
     ADD(memory_kept);
     ADD(reads_in_flight);
     ADD(reads_in_flight_peak);
+    ADD(jobs);
 #undef ADD
     json_object_set_new(stats, "times_read", json_real(times_read(counters)));
     /* Fails when EngineStats gains a field that the list above lacks. */
-    G_STATIC_ASSERT(sizeof *counters == 18 * sizeof(guint64));
+    G_STATIC_ASSERT(sizeof *counters == 19 * sizeof(guint64));
 }
 
 static json_t *describe_pass(const EnginePass *pass, gboolean named)

@@ -181,14 +181,14 @@ def test_on_a_shared_mount_each_user_has_their_own_habits(mount, public_tmp):
 
     def records_for_guest(*paths):
         before = mounted.stats()["records_read"]
-        command = ["cat", *(mounted / path for path in paths)]
-        subprocess.run(command, user=4321, group=4321, stdout=subprocess.DEVNULL, check=True)
-        return mounted.stats()["records_read"] - before
+        for path in paths:
+            command = ["cat", mounted / path]
+            subprocess.run(command, user=4321, group=4321, stdout=subprocess.DEVNULL, check=True)
+            after = mounted.idle_stats()["records_read"]
+        return after - before
 
     columns = ["REC_A/c2", "REC_B/c1"]
-    # The second column may still join a job of the first pass, which spares a record.
-    first_time = records_for_guest(*(f"{first.path.name}/{name}" for name in columns))
-    assert 2 * RECORDS - 4 <= first_time <= 2 * RECORDS
+    assert records_for_guest(*(f"{first.path.name}/{name}" for name in columns)) == 2 * RECORDS
     for each in reversed(between):
         passes(mounted, each, ["REC::A/c0"], each.path.name)
     assert records_for_guest(*(f"{last.path.name}/{name}" for name in columns)) == RECORDS
