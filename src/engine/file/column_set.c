@@ -80,6 +80,16 @@ void column_set_merge(ColumnSet *set, const ColumnSet *other)
     }
 }
 
+void column_set_subtract(ColumnSet *set, const ColumnSet *other)
+{
+    for (guint i = 0; i < other->banks->len; i++) {
+        const BankParts *entry = column_set_at(other, i);
+        for (guint c = 0; c < entry->bank->n_columns; c++)
+            if (entry->parts[part_of_column(c)])
+                column_set_remove(set, entry->bank, part_of_column(c));
+    }
+}
+
 gboolean column_set_contains(const ColumnSet *set, const ColumnSet *other)
 {
     for (guint i = 0; i < other->banks->len; i++) {
