@@ -126,12 +126,7 @@ void reader_add(Reader *reader, const HipoSchema *bank, ColumnId id)
 
 void reader_add_all(Reader *reader, const ColumnSet *columns)
 {
-    for (guint i = 0; i < columns->banks->len; i++) {
-        const BankParts *entry = column_set_at(columns, i);
-        for (guint part = 0; part < parts_in_bank(entry->bank); part++)
-            if (entry->parts[part])
-                readahead_add(readahead_of(reader), (BankPart){entry->bank, part}, NULL);
-    }
+    readahead_add_all(readahead_of(reader), columns);
 }
 
 void reader_remove(Reader *reader, const HipoSchema *bank, ColumnId id)

@@ -3,6 +3,8 @@
  * of all. plan_record() has that order, as the five rules of docs/keeping.md. */
 #include "engine/fetch/plan.h"
 
+#include "base/search.h"
+
 typedef struct {
     const HipoSchema *bank;
     guint32 rows;
@@ -15,7 +17,7 @@ typedef struct {
     const FileRequest *request;
     const RecordFacts *facts;
     GPtrArray *blocks;
-    GPtrArray *banks; /* BankPlan */
+    GPtrArray *banks; /* BankPlan, by the address of its bank until the last rule sorts them */
     guint64 spent;
 } Planner;
 
@@ -39,18 +41,24 @@ static gsize part_size(const BankPlan *plan, guint part)
                : block_part_size((gsize)plan->rows * plan->bank->columns[part - 1].width);
 }
 
+static gboolean is_before(const void *plan, const void *bank)
+{
+    return (guintptr)(*(BankPlan *const *)plan)->bank < (guintptr)bank;
+}
+
 static BankPlan *plan_of(Planner *planner, const HipoSchema *bank)
 {
-    for (guint i = 0; i < planner->banks->len; i++)
-        if (((BankPlan *)planner->banks->pdata[i])->bank == bank)
-            return planner->banks->pdata[i];
+    GPtrArray *plans = planner->banks;
+    gsize at = search_count_before(plans->pdata, plans->len, sizeof(gpointer), is_before, bank);
+    if (at < plans->len && ((BankPlan *)plans->pdata[at])->bank == bank)
+        return plans->pdata[at];
     BankPlan *plan = g_malloc0(sizeof *plan + parts_in_bank(bank) * sizeof(PlannedBlock *));
     plan->bank = bank;
     plan->rows = planner->facts->rows(planner->facts->record, bank);
     plan->size = block_base_size(bank, planner->facts->events);
     for (guint part = 0; part < parts_in_bank(bank) && is_stored(bank, part); part++)
         plan->size += part_size(plan, part);
-    g_ptr_array_add(planner->banks, plan);
+    g_ptr_array_insert(plans, (gint)at, plan);
     return plan;
 }
 
@@ -101,9 +109,9 @@ static guint nth_part(const HipoSchema *bank, guint n)
 }
 
 /* parts is NULL for all. */
-static void add_bank(Planner *planner, const HipoSchema *bank, const guint8 *parts, Step step)
+static void add_bank(Planner *planner, BankPlan *plan, const guint8 *parts, Step step)
 {
-    BankPlan *plan = plan_of(planner, bank);
+    const HipoSchema *bank = plan->bank;
     for (guint n = 0; plan->rows > 0 && n < parts_in_bank(bank); n++)
         if (!parts || parts[nth_part(bank, n)])
             add_part(planner, plan, nth_part(bank, n), &step);
@@ -112,7 +120,8 @@ static void add_bank(Planner *planner, const HipoSchema *bank, const guint8 *par
 static void add_set(Planner *planner, const ColumnSet *set, Step step)
 {
     for (guint i = 0; i < set->banks->len; i++)
-        add_bank(planner, column_set_at(set, i)->bank, column_set_at(set, i)->parts, step);
+        add_bank(planner, plan_of(planner, column_set_at(set, i)->bank),
+                 column_set_at(set, i)->parts, step);
 }
 
 /* What cannot be kept still has to reach its reader. A pass has no reader yet, so there it takes
@@ -161,7 +170,7 @@ static void add_rest_of_own_banks(Planner *planner, Step step)
 {
     const ColumnSet *columns = planner->request->columns;
     for (guint i = 0; i < columns->banks->len; i++)
-        add_bank(planner, column_set_at(columns, i)->bank, NULL, step);
+        add_bank(planner, plan_of(planner, column_set_at(columns, i)->bank), NULL, step);
 }
 
 static int by_size(gconstpointer a, gconstpointer b)
@@ -184,7 +193,7 @@ static void add_everything(Planner *planner, Step step)
     }
     g_ptr_array_sort(planner->banks, by_size);
     for (guint i = 0; i < planner->banks->len; i++)
-        add_bank(planner, ((const BankPlan *)planner->banks->pdata[i])->bank, NULL, step);
+        add_bank(planner, planner->banks->pdata[i], NULL, step);
 }
 
 /* Whoever reads an events file, as ROOT does, tells all columns as a library call would.

@@ -183,11 +183,6 @@ void pass_launch_columns(Scanner *scanner, const SliceList *list, const Request 
     column_set_free(ahead->columns);
     ahead->columns = column_set_new();
     Readahead *readahead = readahead_new(scanner, list, ahead);
-    for (guint i = 0; i < ahead->declared->banks->len; i++) {
-        const BankParts *bank = column_set_at(ahead->declared, i);
-        for (guint part = 0; part < parts_in_bank(bank->bank); part++)
-            if (bank->parts[part])
-                readahead_add(readahead, (BankPart){bank->bank, part}, NULL);
-    }
+    readahead_add_all(readahead, ahead->declared);
     run_ahead(readahead, list->n_slices);
 }

@@ -140,6 +140,17 @@ void readahead_add(Readahead *readahead, BankPart part, const guint64 *slice_row
     add_part(readahead, part, slice_rows);
 }
 
+void readahead_add_all(Readahead *readahead, const ColumnSet *columns)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&readahead->lock);
+    for (guint i = 0; i < columns->banks->len; i++) {
+        const BankParts *entry = column_set_at(columns, i);
+        for (guint part = 0; part < parts_in_bank(entry->bank); part++)
+            if (entry->parts[part])
+                add_part(readahead, (BankPart){entry->bank, part}, NULL);
+    }
+}
+
 void readahead_remove(Readahead *readahead, BankPart part)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&readahead->lock);

@@ -21,6 +21,9 @@ void readahead_leave(Readahead *readahead);
  * then its rows; or it is NULL. Slices that are known to have no rows of any bank are left out. */
 void readahead_add(Readahead *readahead, BankPart part, const guint64 *slice_rows);
 
+/* The same for each part of these columns, with no rows known. */
+void readahead_add_all(Readahead *readahead, const ColumnSet *columns);
+
 /* Takes a part out again. Taking the offsets takes the bank. */
 void readahead_remove(Readahead *readahead, BankPart part);
 
