@@ -22,7 +22,8 @@ SLOW_GROUPS = ("delivery", "faults", "remote")
 # The files in which several threads meet. Single tests elsewhere have the mark "threads".
 THREADED_FILES = {
     *("test_changes", "test_crowds", "test_held_names", "test_signals", "test_waiting"),
-    *("test_analysis", "test_cache", "test_loops", "test_readahead", "test_reruns", "test_skims"),
+    *("test_analysis", "test_cache", "test_index", "test_loops", "test_readahead", "test_reruns"),
+    "test_skims",
 }
 
 
