@@ -1,13 +1,15 @@
 /* Time is counted in the pieces that are read. A column has left once the columns that were read
  * after it have gone through more pieces, on average, than it has credit for.
  *
- * Its credit is the pieces that it has had, and one for each open. So a column that is touched
- * once, as by ROOT's first prefetch, leaves at once. But a client that reads many pieces of one
- * column before it turns to the next, as some sources of uproot do, keeps them all. */
+ * Its credit grows with the pieces that it has had, and by one for each open. So a column that is
+ * touched once, as by ROOT's first prefetch, soon leaves. But a client that reads many pieces of
+ * one column before it turns to the next, as some sources of uproot do, keeps them all. */
 #include "view/interest.h"
 
 /* The most credit of all columns together. Memory would not hold more for a client that lags. */
 #define TOTAL_CREDIT 32768
+/* The kernel reads around each page of a map, so its reader goes through a piece several times. */
+#define CREDIT_PER_PIECE 4
 
 typedef struct {
     InterestColumn column;
@@ -107,7 +109,7 @@ static void drop_unread(Interest *interest)
     for (GList *link = interest->joined.head->next, *next; link; link = next) {
         const Item *item = link->data;
         next = link->next;
-        guint64 credit = MIN(item->pieces, most) + interest->readers;
+        guint64 credit = MIN(CREDIT_PER_PIECE * item->pieces, most) + interest->readers;
         if (interest->clock - item->last_read <= credit * ahead) {
             ahead++;
             continue;

@@ -169,3 +169,12 @@ def random_file(
         tail=pick.randbytes(pick.choice([0, 3, 200]) if closed else 0),
         padding=pick.choice([b"\0", b"\xa5"]),
     )
+
+
+def random_chain(seed: int, pick: random.Random) -> list[File]:
+    """Twelve files, each with some of the same banks."""
+    schemas = random_schemas(seed)
+    return [
+        random_file(100 * seed + n, pick.sample(schemas, pick.randint(1, len(schemas))))
+        for n in range(12)
+    ]

@@ -44,11 +44,7 @@ def test_random_files_give_the_values_that_were_written(mount, tmp_path):
 @pytest.mark.parametrize("seed", range(3))
 def test_random_chains_and_selections_do_too(mount, tmp_path, seed):
     pick = random.Random(seed)
-    schemas = samples.random_schemas(seed)
-    files = [
-        samples.random_file(100 * seed + n, pick.sample(schemas, pick.randint(1, len(schemas))))
-        for n in range(12)
-    ]
+    files = samples.random_chain(seed, pick)
     for number, file in enumerate(files):
         write(tmp_path / f"run_{number}.hipo", file)
     top, model = mount(tmp_path) / "@all", Model.of(*files)
@@ -272,6 +268,18 @@ def test_reading_in_order_inflates_each_record_once_though_memory_is_short(mount
     read(mounted / "events.root", tree)
     # The first records are read again as the branches become known.
     assert mounted.stats()["records_read"] - counted <= records * 1.25
+
+
+@pytest.mark.parametrize("handler", [uproot.MemmapSource, uproot.MultithreadedFileSource])
+def test_a_reader_that_goes_branch_by_branch_reads_later_steps_once(mount, tmp_path, handler):
+    records, in_step = 96, 12
+    written = write(tmp_path / "run.hipo", samples.large_file(records * 6 // 5, record_kb=1200))
+    mounted = mount(written, "memory=64M", "nocache")
+    with uproot.open(mounted / "events.root", handler=handler) as file:
+        tree = file["events"]
+        steps = tree.iterate(FEW, step_size=tree.num_entries * in_step // records, library="np")
+        totals = [mounted.idle_stats()["records_read"] for _ in steps]
+    assert totals[-1] - totals[1] <= 1.15 * (records - 2 * in_step)
 
 
 def test_readahead_does_not_run_into_the_range_of_another_thread(mount, shim, tmp_path):

@@ -58,11 +58,7 @@ def assert_stream_matches(path, model):
 @pytest.mark.parametrize("seed", range(4))
 def test_random_chains_and_selections_give_the_values_that_were_written(mount, tmp_path, seed):
     pick = random.Random(seed)
-    schemas = samples.random_schemas(seed)
-    files = [
-        samples.random_file(100 * seed + n, pick.sample(schemas, pick.randint(1, len(schemas))))
-        for n in range(12)
-    ]
+    files = samples.random_chain(seed, pick)
     for number, file in enumerate(files):
         write(tmp_path / f"run_{number}.hipo", file)
     top, model = mount(tmp_path, "memory=8M") / "@all", Model.of(*files)
