@@ -79,9 +79,12 @@ int process_catch_signals(void)
     sigemptyset(&set);
     sigaddset(&set, SIGINT);
     sigaddset(&set, SIGTERM);
-    struct sigaction hangup;
-    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-        sigaddset(&set, SIGHUP);
+    static const int unless_ignored[] = {SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU};
+    for (gsize i = 0; i < G_N_ELEMENTS(unless_ignored); i++) {
+        struct sigaction action;
+        if (sigaction(unless_ignored[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&set, unless_ignored[i]);
+    }
     pthread_sigmask(SIG_BLOCK, &set, NULL);
     return indispensable(signalfd(-1, &set, SFD_CLOEXEC));
 }

@@ -18,8 +18,8 @@ void process_detach(const GArray *inherited, gboolean keep_stderr);
  * them before there is anything to undo. */
 int process_new_event(void);
 
-/* Blocks SIGINT, SIGTERM and SIGHUP (but not under nohup), and returns a descriptor on which they
- * arrive. Call this before any thread starts. */
+/* Blocks the signals with which a user or a batch system ends a process, and returns a descriptor
+ * on which they arrive. Under nohup, SIGHUP stays ignored. Call this before any thread starts. */
 int process_catch_signals(void);
 
 /* Dies of the signal that has arrived on that descriptor, so that a shell sees an interrupt. */

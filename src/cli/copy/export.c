@@ -47,6 +47,8 @@ static gboolean export_matches(Context *context, GPtrArray *matches, GError **er
 void export_files(Context *context)
 {
     g_autoptr(GError) error = NULL;
+    g_autofree char *source = source_describe(engine_source(context->engine), "");
+    outputs_protect(context->outputs, source);
     g_autoptr(GPtrArray) matches =
         matches_find(context, (const char *const *)context->arguments->paths, TRUE);
     if (matches && !export_matches(context, matches, &error))

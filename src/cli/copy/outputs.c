@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -17,7 +18,8 @@
 struct Outputs {
     char *directory;
     gboolean overwrite;
-    guint most_open; /* further files are opened for each write */
+    guint most_open;     /* further files are opened for each write */
+    GHashTable *sources; /* the identity_of() each */
 
     GMutex lock;            /* guards the rest; held while a hidden name is made */
     GHashTable *unfinished; /* hidden names, which their outputs own */
@@ -37,6 +39,7 @@ Outputs *outputs_new(const char *directory, gboolean overwrite)
     getrlimit(RLIMIT_NOFILE, &limit);
     Outputs *outputs = g_new(Outputs, 1);
     *outputs = (Outputs){g_strdup(directory), overwrite, MIN(limit.rlim_cur / 4, G_MAXUINT),
+                         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                          .unfinished = g_hash_table_new(NULL, NULL)};
     g_mutex_init(&outputs->lock);
     return outputs;
@@ -46,6 +49,7 @@ void outputs_free(Outputs *outputs)
 {
     g_mutex_clear(&outputs->lock);
     g_hash_table_unref(outputs->unfinished);
+    g_hash_table_unref(outputs->sources);
     g_free(outputs->directory);
     g_free(outputs);
 }
@@ -65,6 +69,29 @@ static gboolean fail(GError **error, const char *name, int cause)
     if (cause == EEXIST)
         return status_fail(error, STATUS_OUTPUT, "%s exists; add --overwrite to replace it", name);
     return status_fail(error, STATUS_OUTPUT, "cannot write %s: %s", name, g_strerror(cause));
+}
+
+/* The same for all names of a local file; NULL for any other. */
+static char *identity_of(const char *name)
+{
+    struct stat status;
+    return stat(name, &status) == 0
+               ? g_strdup_printf("%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino)
+               : NULL;
+}
+
+void outputs_protect(Outputs *outputs, const char *source)
+{
+    char *identity = identity_of(source);
+    if (identity)
+        g_hash_table_add(outputs->sources, identity);
+}
+
+static gboolean check_no_source(const Outputs *outputs, const char *name, GError **error)
+{
+    g_autofree char *identity = identity_of(name);
+    return !identity || !g_hash_table_contains(outputs->sources, identity) ||
+           status_fail(error, STATUS_OUTPUT, "%s is a source, which hipofs never replaces", name);
 }
 
 /* lstat() does not get as far as a long name while a directory above it is missing. */
@@ -90,7 +117,8 @@ gboolean outputs_check(const Outputs *outputs, const char *path, GError **error)
         return errno == ENOENT || fail(error, name, errno);
     if (S_ISDIR(status.st_mode))
         return fail(error, name, EISDIR);
-    return outputs->overwrite || fail(error, name, EEXIST);
+    return check_no_source(outputs, name, error) &&
+           (outputs->overwrite || fail(error, name, EEXIST));
 }
 
 /* Returns 0, or an errno value. */
@@ -196,6 +224,9 @@ static int rename_unless_taken(const char *from, const char *to)
 gboolean output_publish(Output *output, GError **error)
 {
     Outputs *outputs = output->outputs;
+    /* A path such as new/../run.hipo has led nowhere until its directories were made. */
+    if (!check_no_source(outputs, output->name, error))
+        return FALSE;
     int descriptor = output->descriptor;
     output->descriptor = -1;
     /* A network filesystem may tell only now that the disk is full. */

@@ -1,5 +1,5 @@
-/* The files that --export writes. Each has a hidden name until it is whole. Any thread may call
- * these functions, and all fail with STATUS_OUTPUT. */
+/* The files that --export and --skim write. Each has a hidden name until it is whole. Any thread
+ * may call these functions, and all fail with STATUS_OUTPUT. */
 #pragma once
 
 #include <glib.h>
@@ -10,6 +10,9 @@ typedef struct Output Output;
 Outputs *outputs_new(const char *directory, gboolean overwrite);
 void outputs_free(Outputs *outputs);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outputs, outputs_free)
+
+/* No output will replace this file, by whichever name. Call it before other threads write. */
+void outputs_protect(Outputs *outputs, const char *source);
 
 /* Removes every file that is not whole, and lets no other begin, for a process about to end. */
 void outputs_abandon(Outputs *outputs);

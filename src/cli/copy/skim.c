@@ -1,9 +1,7 @@
 /* Finds the source's files, and writes one skim after another. Each uses all threads. */
 #include "cli/copy/skim.h"
 
-#include <stdint.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "source/inventory.h"
 #include "view/hipo/skim.h"
@@ -11,26 +9,14 @@
 typedef struct {
     Context *context;
     const char *selection; /* without a leading @below */
-    GHashTable *sources;   /* the identity_of() each local one */
     SkimTotals totals;
     guint written;
 } Skimmer;
 
-/* The same for all names of a local file; NULL for any other. */
-static char *identity_of(const char *name)
-{
-    struct stat status;
-    return stat(name, &status) == 0
-               ? g_strdup_printf("%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino)
-               : NULL;
-}
-
 static void add_source(const Skimmer *skimmer, const char *path, guint64 size)
 {
     g_autofree char *name = source_describe(engine_source(skimmer->context->engine), path);
-    char *identity = identity_of(name);
-    if (identity)
-        g_hash_table_add(skimmer->sources, identity);
+    outputs_protect(skimmer->context->outputs, name);
     context_advance(skimmer->context, (Progress){.bytes = size});
 }
 
@@ -54,15 +40,25 @@ static gboolean write_dataset(Skimmer *skimmer, Dataset *dataset, const char *na
     return ok;
 }
 
+static void report_runs(const Context *context, const char *name, const SkimTotals *totals)
+{
+    g_autofree char *target = g_build_filename(context->arguments->directory, name, NULL);
+    const char *advice =
+        context->arguments->merged ? "; a directory as OUT keeps the files apart" : "";
+    if (totals->first_run != totals->last_run)
+        g_message("%s has several runs, from %d to %d, but clas12root takes one run for a whole "
+                  "file%s",
+                  target, totals->first_run, totals->last_run, advice);
+    else if (totals->files > 1 && totals->files_with_run < totals->files)
+        g_message("%s may have several runs, as some of its sources gave no event with a run "
+                  "number; its scalers would then give a wrong charge%s",
+                  target, advice);
+}
+
 /* path leads to events.hipo, and name is below the directory of the outputs. */
 static gboolean skim_one(Skimmer *skimmer, const char *path, const char *name, GError **error)
 {
     Context *context = skimmer->context;
-    g_autofree char *target = g_build_filename(context->arguments->directory, name, NULL);
-    g_autofree char *identity = identity_of(target);
-    if (identity && g_hash_table_contains(skimmer->sources, identity))
-        return status_fail(error, STATUS_OUTPUT, "%s is a source, which --skim never replaces",
-                           target);
     if (!outputs_check(context->outputs, name, error))
         return FALSE;
     g_autoptr(TreePath) found = tree_resolve(context->tree, &context->caller, path, error);
@@ -74,11 +70,7 @@ static gboolean skim_one(Skimmer *skimmer, const char *path, const char *name, G
     if (!write_dataset(skimmer, dataset, name, &totals, error))
         return FALSE;
 
-    if (totals.first_run != totals.last_run)
-        g_message("%s has several runs, from %d to %d, but clas12root takes one run for a whole "
-                  "file%s",
-                  target, totals.first_run, totals.last_run,
-                  context->arguments->merged ? "; a directory as OUT keeps the files apart" : "");
+    report_runs(context, name, &totals);
     skimmer->written++;
     skimmer->totals.events_in += totals.events_in;
     skimmer->totals.bytes_in += totals.bytes_in;
@@ -95,6 +87,17 @@ static void skim_or_report(Skimmer *skimmer, const char *dataset, const char *na
     if (!skim_one(skimmer, path, name, &error))
         context_report(skimmer->context, path, error);
     context_advance(skimmer->context, (Progress){.files_done = 1});
+}
+
+/* Each file is skimmed by itself, where a position in their chain would name another event. */
+static gboolean check_no_positions(const char *selection, GError **error)
+{
+    return !g_regex_match_simple("(^|/)@pick,|(^|/)@(all|below)/(.*/)?@([0-9]|parts)", selection,
+                                 G_REGEX_RAW, 0) ||
+           status_fail(error, STATUS_USAGE,
+                       "%s counts events, but a directory as OUT gets each file by itself; give "
+                       "an OUT that ends in .hipo, or one file as SOURCE",
+                       selection);
 }
 
 static gboolean skim_directory(Skimmer *skimmer, gboolean is_deep, GError **error)
@@ -114,6 +117,8 @@ static gboolean skim_directory(Skimmer *skimmer, gboolean is_deep, GError **erro
         g_autofree char *why = inventory_explain(inventory, match);
         return status_fail(error, STATUS_SOURCE, "%s: %s", location, why);
     }
+    if (!merged && files->len > 1 && !check_no_positions(context->arguments->paths[0], error))
+        return FALSE;
     for (guint i = 0; i < files->len; i++) {
         const SourceEntry *entry = files->pdata[i];
         add_source(skimmer, entry->name, entry->stat.size);
@@ -154,8 +159,7 @@ static gboolean skim_source(Skimmer *skimmer, GError **error)
 
 void skim_files(Context *context)
 {
-    g_autoptr(GHashTable) sources = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Skimmer skimmer = {context, context->arguments->paths[0], sources};
+    Skimmer skimmer = {context, context->arguments->paths[0]};
     g_autoptr(GError) error = NULL;
     if (!skim_source(&skimmer, &error))
         context_report(context, "", error);

@@ -35,7 +35,11 @@ typedef struct {
     RunColumn run;
     GThreadPool *pool;
     guint most_busy;
-    GQueue open; /* Draft, the least recently used first; the calling thread's */
+
+    /* The calling thread's, like the files in totals. */
+    GQueue open;      /* Draft, the least recently used first */
+    const File *file; /* of the last events */
+    gboolean file_has_run;
 
     GMutex lock; /* guards the rest */
     GCond changed;
@@ -191,10 +195,24 @@ static Draft *draft_for(Skim *skim, const Batch *batch, gsize length)
     return open_draft(skim, batch, MAX(length, RECORD_BYTES));
 }
 
+static void count_file(Skim *skim, const Batch *batch)
+{
+    if (batch->count > 0 && batch->file != skim->file) {
+        skim->file = batch->file;
+        skim->file_has_run = FALSE;
+        skim->totals->files++;
+    }
+    for (guint32 i = 0; skim->run.bank && !skim->file_has_run && i < batch->count; i++) {
+        skim->file_has_run = run_of(skim->run, batch->bytes + batch->starts[i]) != 0;
+        skim->totals->files_with_run += skim->file_has_run;
+    }
+}
+
 static gboolean add_batch(gpointer data, const Batch *batch, GError **error)
 {
     Skim *skim = data;
     const guint32 *starts = batch->starts;
+    count_file(skim, batch);
     g_mutex_lock(&skim->lock);
     gboolean ok = !skim->fault && frame_note_file(skim->frame, batch->file, error);
     g_mutex_unlock(&skim->lock);

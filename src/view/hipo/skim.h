@@ -17,6 +17,8 @@ typedef struct {
     guint64 bytes_out;
     gint32 first_run; /* the least and the greatest in the new file's RUN::config, but for 0 */
     gint32 last_run;
+    guint files; /* that gave events */
+    guint files_with_run;
 } SkimTotals;
 
 /* Up to this many threads compress. The bytes do not depend on that. */

@@ -158,7 +158,27 @@ def test_a_merged_file_of_several_runs_is_reported(tmp_path, out):
         write(tmp_path / f"in/{run}.hipo", File([samples.CONFIG], [Record(events)]))
     assert "runs" not in skim(tmp_path / "in", "@all", out)
     assert "several runs, from 5038 to 5040" in skim(tmp_path / "in", "@all", out / "both.hipo")
-    assert "runs" not in skim(tmp_path / "in", "@0-3", out / "first.hipo")
+    assert "runs" not in skim(tmp_path / "in", "@0-2", out / "first.hipo")
+
+
+@pytest.mark.parametrize("selection", ["@only,REC_Particle", "@where,RUN_config,run.lt.5040"])
+def test_so_is_one_whose_runs_cannot_be_told(tmp_path, out, selection):
+    for run in (5038, 5040):
+        nodes = [[samples.CONFIG.bank(run=[n]), samples.PARTICLE.bank(pid=[11])] for n in (0, run)]
+        write(tmp_path / f"in/{run}.hipo", File(samples.SCHEMAS, [Record([*map(Event, nodes)])]))
+    assert "may have several runs" in skim(tmp_path / "in", selection, out / "both.hipo")
+    assert "runs" not in skim(tmp_path / "in", selection, out)
+
+
+@pytest.mark.parametrize("selection", ["@pick,k", "@all/@0-3", f"@below/{CUT}/@1", "@all/@pick,k"])
+def test_positions_in_a_chain_are_not_applied_to_each_file(source, tmp_path, out, selection):
+    write(source.parent / "second.hipo", FILE)
+    (tmp_path / "k").write_text("1\n3\n")
+    given = ("-o", f"picks={tmp_path}", source.parent)
+    done = run_hipofs("--skim", *given, selection, out)
+    assert (done.returncode, "ends in .hipo" in done.stderr, out.exists()) == (USAGE, True, False)
+    skim(*given, selection, out / "merged.hipo")
+    assert "wrote 2 of 2 files: 6 events" in skim(*given, "@0-3", out)
 
 
 def test_a_directory_gets_a_file_for_each_source(source, tmp_path, out):
@@ -184,9 +204,13 @@ def test_a_file_is_overwritten_only_on_request_and_a_source_never(source, tmp_pa
 
     before = source.read_bytes()
     link.symlink_to(source)
-    for given, target in [(source, source), (source.parent,) * 2, (link, source), (link, link)]:
+    pairs = [(source, source), (source.parent,) * 2, (link, source), (link, link)]
+    for given, target in [*pairs, (source, tmp_path / "new/../in")]:
         done = run_hipofs("--skim", "--overwrite", given, CUT, target)
         assert (done.returncode, "is a source" in done.stderr) == (OUTPUT, True)
+    source = source.rename(tmp_path / "events.hipo")
+    done = run_hipofs("--export", "--overwrite", source, tmp_path, "events.hipo")
+    assert (done.returncode, "is a source" in done.stderr) == (OUTPUT, True)
     assert source.read_bytes() == before
 
 
@@ -221,7 +245,8 @@ def test_a_write_that_fails_leaves_no_file(large, out):
     assert "File too large" in done.stderr
 
 
-def test_progress_shows_on_a_terminal_and_ctrl_c_leaves_no_file(large, out, shim):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGUSR1])
+def test_progress_shows_on_a_terminal_and_a_signal_leaves_no_file(large, out, shim, number):
     shim.hang(large, start=large.size // 2, end=large.size // 2 + 1)
     ours, theirs = pty.openpty()
     command = [product.binary(), "--skim", large, CUT, out]
@@ -235,6 +260,6 @@ def test_progress_shows_on_a_terminal_and_ctrl_c_leaves_no_file(large, out, shim
             shown += os.read(ours, 4096)
         (unfinished,) = wait_until(lambda: files_in(out))
         assert unfinished.startswith(".hipofs-")
-        process.send_signal(signal.SIGINT)
-        assert process.wait(PATIENCE) == -signal.SIGINT
+        process.send_signal(number)
+        assert process.wait(PATIENCE) == -number
     assert files_in(out) == []
