@@ -86,10 +86,29 @@ static int judge(Source *machine, const char *path, const Caller *caller)
                : error->code;
 }
 
+/* A name is for those who may list its directory. The top folder's own is no secret. */
+static gboolean may_know_name(const Journal *journal, Source *machine, const char *absolute,
+                              const Caller *caller)
+{
+    if (!journal->top_folder)
+        return TRUE;
+    for (const char *end = absolute + strlen(absolute);
+         (end = memrchr(absolute, '/', (gsize)(end - absolute))) > absolute;) {
+        g_autofree char *directory = g_strndup(absolute, (gsize)(end - absolute));
+        g_autofree char *prefix = g_strconcat(directory, SEPARATOR, NULL);
+        if (judge(machine, directory + 1, caller) != 0)
+            return FALSE;
+        if (g_str_equal(prefix, journal->top_folder))
+            break;
+    }
+    return TRUE;
+}
+
 /* A name may hold the separator itself, so each start of the line that could be the path counts.
  * That a file is missing is for those who may list its directory. A line about a directory may
  * draw on any file below it. */
-static gboolean may_see_path(Source *machine, const char *text, const Caller *caller)
+static gboolean may_see_path(const Journal *journal, Source *machine, const char *text,
+                             const Caller *caller)
 {
     gboolean found = FALSE;
     for (const char *end = strstr(text, SEPARATOR); end; end = strstr(end + 1, SEPARATOR)) {
@@ -104,7 +123,7 @@ static gboolean may_see_path(Source *machine, const char *text, const Caller *ca
         }
         if (verdict != 0 && verdict != ENOENT && verdict != ENAMETOOLONG)
             return FALSE;
-        found = found || verdict == 0;
+        found = found || (verdict == 0 && may_know_name(journal, machine, absolute, caller));
     }
     return found;
 }
@@ -117,7 +136,7 @@ static gboolean may_see(const Journal *journal, Source *machine, const Line *lin
     if (journal->top_folder && g_str_has_prefix(line->text, journal->top_folder))
         return FALSE;
     return source_is_url(line->text) ||
-           (*line->text == '/' && may_see_path(machine, line->text, caller));
+           (*line->text == '/' && may_see_path(journal, machine, line->text, caller));
 }
 
 /* Judging may hang in the source, so it is done on a copy. */

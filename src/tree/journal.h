@@ -30,8 +30,8 @@ void journal_ignore_failures(Journal *journal);
 void journal_set_top_folder(Journal *journal, const char *location);
 
 /* A guest sees a note only if it begins with "LOCATION: ", and that is a URL or a file which they
- * may read. So such a note must tell nothing of other files. One that is there already becomes the
- * latest. */
+ * may find and read. So such a note must tell nothing of other files. One that is there already
+ * becomes the latest. */
 void journal_add_note(Journal *journal, const char *text);
 
 /* A line that no other guest sees. The user must have the right to all that it draws on. */

@@ -96,10 +96,11 @@ gboolean frame_finish(Frame *frame, GError **error)
     g_autoptr(GPtrArray) files = whole_events_files(frame->whole);
     if (!frame->preamble && !begin(frame, files->len > 0 ? files->pdata[0] : NULL, error))
         return FALSE;
-    whole_events_log(g_steal_pointer(&frame->whole));
     if (frame->first_file && frame->differing)
-        g_message("%s: the new HIPO file has its config and tag names; those of %s differ",
-                  frame->first_file->name, frame->differing->name);
+        g_message("%s: the new HIPO file has the config and tag names of %s; those of %s differ",
+                  whole_events_location(frame->whole), frame->first_file->name,
+                  frame->differing->name);
+    whole_events_log(g_steal_pointer(&frame->whole));
 
     guint32 bank_length = frame->records->len * TRAILER_ROW_BYTES;
     WireRecord record = {1, HIPO_EVENT_HEADER_BYTES + HIPO_NODE_HEADER_BYTES + bank_length};

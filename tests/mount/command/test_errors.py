@@ -107,3 +107,15 @@ def test_a_guest_sees_no_line_that_draws_on_what_they_may_not_read(mount, public
     assert listed or "SECRET_bank" in errors(mounted, ADA)
     for report in (".errors.txt", ".failures.txt"):
         assert not re.search("password|hidden|SECRET..?bank", cat(mounted / report, BOB).stdout)
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("mode", [0o700, 0o711], ids=oct)
+def test_a_guest_learns_no_name_in_a_directory_that_they_may_not_list(mount, public_tmp, mode):
+    write(public_tmp / "open.hipo", replace(FILE, closed=False))
+    write(public_tmp / "shut/hidden/run.hipo", replace(FILE, closed=False, config=[("a", "b")]))
+    (public_tmp / "shut").chmod(mode)
+    mounted = mount(public_tmp, "allow_other")
+    assert cat(mounted / "@below/events.hipo").returncode == 0
+    assert errors(mounted).count("hidden") == 2
+    assert "open.hipo" in errors(mounted, BOB) and "hidden" not in errors(mounted, BOB)

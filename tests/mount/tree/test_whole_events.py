@@ -143,7 +143,7 @@ def test_banks_that_share_an_id_are_parted_and_the_first_config_is_kept(mount, t
     assert oxihipo.open(path).config == {"beam": "10"}
     assert oxihipo.open(path).tag_names == {"dvcs": 3}
     assert "Two has group 30000 and item 1" in mounted.log
-    assert re.search(r"1.hipo: .* config and tag names; those of \S*2.hipo differ", mounted.log)
+    assert re.search(r"config and tag names of \S*1.hipo; those of \S*2.hipo differ", mounted.log)
 
 
 @pytest.mark.parametrize("columns", ["x/I,y/S", "x/I,y/I,z/D#2", "y/S,x/I,z/D#2"])
