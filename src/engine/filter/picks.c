@@ -204,6 +204,7 @@ Picks *picks_read(const PicksFormat *format, const PickFile *file, Metadata *met
 void picks_free(Picks *picks)
 {
     resize(picks, 0);
+    g_free(picks->header);
     g_free(picks->name);
     g_free(picks);
 }

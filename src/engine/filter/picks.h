@@ -13,6 +13,7 @@ typedef struct {
 
     /* The rest is private. */
     guint64 largest;
+    char *header; /* of a run list, or NULL */
     gsize capacity;
     Metadata *metadata;
 } Picks;

@@ -17,11 +17,26 @@ typedef struct {
 
 #define FIELDS (sizeof(Range) / sizeof(guint64))
 
-/* A table of other columns, such as "event,run" or "first_run,last_run", would be misread. */
-static gboolean check_header(const char *text, GError **error)
+static gboolean matches(const char *pattern, const char *text)
 {
-    return !g_regex_match_simple("[,;\\s].*run(?!s)", text, G_REGEX_CASELESS | G_REGEX_RAW, 0) ||
-           picks_reject(text, "names other columns than RUN, RUN EVENT or RUN FIRST LAST", error);
+    return g_regex_match_simple(pattern, text, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
+/* Words may end in a digit, as in "run evnum1 evnum2". But "run_5" is a run that is misspelled, and
+ * "nan" a number that is missing. */
+static gboolean is_header(const char *text)
+{
+    return !matches("(^|[^a-z])[0-9]|[0-9]{2}|^[^,;\\s]*[0-9]|\\b(nan|inf)\\b|<", text);
+}
+
+/* A table of other columns, such as "event,run" or "run,n_events", would be misread. */
+static gboolean check_header(const char *header, guint fields, GError **error)
+{
+    const char *other = fields == 1 ? "^(?!.*run).*ev(en)?t"
+                                    : "[,;\\s].*(run|charge|count|total|\\b(n|num)_?ev)|"
+                                      "^\\W*run\\W+events\\W*$";
+    return !header || !matches(other, header) ||
+           picks_reject(header, "names other columns than RUN, RUN EVENT or RUN FIRST LAST", error);
 }
 
 static char *unquote(char *field)
@@ -36,8 +51,10 @@ static char *unquote(char *field)
 /* A line has one kind of separator, so that "5038;1,500" is an error and not a range. */
 static gboolean take_line(Picks *runs, const char *text, guint64 line G_GNUC_UNUSED, GError **error)
 {
-    if (runs->count == 0 && !strpbrk(text, G_CSET_DIGITS))
-        return check_header(text, error);
+    if (runs->count == 0 && !runs->header && is_header(text)) {
+        runs->header = g_strdup(text);
+        return TRUE;
+    }
     const char *mark = strchr(text, ';') ? ";" : strchr(text, ',') ? "," : NULL;
     g_auto(GStrv) fields = g_strsplit_set(text, mark ? mark : BLANKS, -1);
     gint64 numbers[FIELDS];
@@ -53,6 +70,8 @@ static gboolean take_line(Picks *runs, const char *text, guint64 line G_GNUC_UNU
     }
     if (count == 0)
         return TRUE;
+    if (runs->count == 0 && !check_header(runs->header, count, error))
+        return FALSE;
     Range range = count == 1 ? (Range){numbers[0], G_MININT64, G_MAXINT64}
                              : (Range){numbers[0], numbers[1], numbers[count - 1]};
     if (range.last < range.first)

@@ -113,6 +113,7 @@ def test_any_plain_spelling_gives_the_same_events(mounted, top):
     texts = {
         "tabs": "Good runs\n\n" + text_of(LINES[::-1], "\t"),
         "excel": "\ufeffRun;First;Last\r\n" + text_of(LINES, ";", ";;\r\n") + ";;\r\n",
+        "numbered": "run evnum1 evnum2\n" + text_of(LINES),
         "quoted": text_of([[f'"{n}"' for n in line] for line in LINES], ", "),
         "padded": text_of([[f"{n:06}" for n in line] for line in LINES], "   ", " # fine\n"),
     }
@@ -120,6 +121,8 @@ def test_any_plain_spelling_gives_the_same_events(mounted, top):
         (top / name).write_bytes(text.encode())
     for name in (*texts, "savetxt", "a, b.csv"):
         assert px_in(mounted / f"@all/@runs,{name}") == px_in(mounted / "@all/@runs,good"), name
+    (top / "titled").write_text("Good run list\n6\n")
+    assert px_in(mounted / "@all/@runs,titled") == px_of(ALL.masked(listed(ALL, [(6,)])))
     (top / "empty").touch()
     assert mounted.info("@all/@runs,empty")["events"] == 0
 
@@ -138,8 +141,14 @@ def test_a_bad_line_is_an_error_that_names_it(mounted, top):
         "5\nrun": 'line 2: "run" is not a run or event number',
         "5-7": 'line 1: "5-7" is not a run or event number',
         "run_5": 'line 1: "run_5" is not a run or event number',
-        ",run,event\n0,5,7": 'line 1: ",run,event" names other columns',
-        "first_run last_run\n5 7": 'line 1: "first_run last_run" names other columns',
+        ",run,event\n0,5,7": 'line 2: ",run,event" names other columns',
+        "first_run last_run\n5 7": 'line 2: "first_run last_run" names other columns',
+        "run,n_events\n5,4": 'line 2: "run,n_events" names other columns',
+        "index,runs\n0,5": 'line 2: "index,runs" names other columns',
+        "event\n5": 'line 2: "event" names other columns',
+        "five\nsix\n5": 'line 2: "six" is not a run or event number',
+        "nan nan nan": 'line 1: "nan" is not a run or event number',
+        "<html>\nNot found": 'line 1: "<html>" is not a run or event number',
     }
     for number, (text, why) in enumerate(faults.items()):
         (top / f"{number}.txt").write_text(text)
