@@ -147,7 +147,10 @@ def test_charge_of_a_chain_is_that_of_each_run(mount_runs):
     assert (result["charges"], result["charge"]) == ({5: 100, 6: 50, 7: 3}, 153)
 
 
-def test_charge_of_a_reading_without_a_run_is_not_guessed(mount_runs):
-    mount_runs(scaler_file((6, 20), (0, 1), (7, 70)))
+@pytest.mark.parametrize(
+    "files", [[[(6, 20), (0, 1), (7, 70)]], [[(0, 1), (0, 101)], [(0, 1), (0, 301)]]], ids=len
+)
+def test_charge_of_a_reading_without_a_run_is_not_guessed(mount_runs, files):
+    mount_runs(*(scaler_file(*rows) for rows in files))
     with pytest.raises(ValueError, match="run 0"):
         execute(CHARGE)
