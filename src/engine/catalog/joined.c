@@ -46,13 +46,27 @@ static gboolean check_pindex(const Dataset *dataset, const HipoSchema *bank, GEr
     return TRUE;
 }
 
+/* Where its own particle bank is left out, a bank would go to that of another family. */
+static gboolean check_particles(const Dataset *dataset, const HipoSchema *bank, GError **error)
+{
+    const HipoSchema *here = join_particles_of(dataset_dictionary(dataset), bank);
+    const HipoSchema *own = join_particles_of(dictionary_whole(dataset->dictionary)->banks, bank);
+    if (!here || !own || g_str_equal(here->name, own->name))
+        return TRUE;
+    g_set_error(error, ENGINE_ERROR, ENGINE_ERROR_AMBIGUOUS,
+                "the bank belongs to %s, but here it would go to %s; put @join before @only",
+                own->name, here->name);
+    return FALSE;
+}
+
 static Dataset *load(gpointer data, G_GNUC_UNUSED Dataset *held, G_GNUC_UNUSED gint64 *as_of,
                      G_GNUC_UNUSED Cancel *cancel, GError **error)
 {
     const Joining *joining = data;
     Dataset *parent = joining->parent;
     g_auto(Joined) joined = {0};
-    if ((joining->join && !check_pindex(parent, joining->join->bank, error)) ||
+    const HipoSchema *bank = joining->join ? joining->join->bank : NULL;
+    if ((bank && !(check_pindex(parent, bank, error) && check_particles(parent, bank, error))) ||
         !join_banks(dataset_dictionary(parent), joining->join, &joined, error))
         return NULL;
     if (!metadata_can_afford(parent->tools->metadata, hipo_dictionary_size(joined.banks), error)) {

@@ -108,7 +108,7 @@ guint join_find_column(const HipoSchema *bank, const char *name)
 
 gboolean join_is_particle_bank(const HipoSchema *bank)
 {
-    return g_str_has_suffix(bank->name, PARTICLES);
+    return g_str_has_suffix(bank->name, PARTICLES) && join_find_column(bank, "pindex") == NO_COLUMN;
 }
 
 /* The column of this name, if it has one integer in a row, or else one real number. */
@@ -135,7 +135,7 @@ static const HipoSchema *find_relative(const Builder *builder, const HipoSchema 
 static const HipoSchema *particles_of(const Builder *builder, const HipoSchema *bank)
 {
     const HipoSchema *own = find_relative(builder, bank, PARTICLES);
-    if (own &&
+    if (own && join_is_particle_bank(own) &&
         !(g_str_has_prefix(bank->name, "MC::") && join_find_column(bank, "pindex") != NO_COLUMN))
         return own;
     return g_hash_table_lookup(builder->by_name, RECONSTRUCTED);
@@ -276,6 +276,12 @@ static const char *finish(const Builder *builder, Joined *joined)
     for (guint i = 0; i < joined->formulas->len; i++)
         ((Formula *)joined->formulas->pdata[i])->banks = joined->banks;
     return NULL;
+}
+
+const HipoSchema *join_particles_of(const HipoDictionary *banks, const HipoSchema *bank)
+{
+    g_auto(Builder) builder = builder_of(banks);
+    return particles_of(&builder, bank);
 }
 
 gboolean join_banks(const HipoDictionary *banks, const Join *join, Joined *joined, GError **error)

@@ -25,5 +25,8 @@ gboolean join_banks(const HipoDictionary *banks, const Join *join, Joined *joine
 /* The index of a bank's first column of this name, or NO_COLUMN. */
 guint join_find_column(const HipoSchema *bank, const char *name);
 
-/* Whether @joined can add columns to this bank. */
+/* Which of these banks the pindex of a bank points into, or NULL. */
+const HipoSchema *join_particles_of(const HipoDictionary *banks, const HipoSchema *bank);
+
+/* Whether @joined can add columns to this bank. RICH::Particle has a pindex, and so is none. */
 gboolean join_is_particle_bank(const HipoSchema *bank);

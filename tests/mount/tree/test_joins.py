@@ -235,6 +235,10 @@ def test_each_family_gets_its_own_rows_and_taken_names_gain_an_underscore(mount,
             [("RECAI::Track", "S"), ("MC::RecMatch", "S"), ("BAND::hits", "S"), ("REC::Track", "F")]
         )
     ]
+    banks += [
+        Schema.of(f"RICH::{name}", 3, n, "pindex/S,row/S").bank([0], [20 + n])
+        for n, name in enumerate(["Particle", "Photon"])
+    ]
     file = File([bank.schema for bank in banks], [Record([Event(banks)])])
     mounted = mount(write(tmp_path / "run.hipo", file))
 
@@ -256,7 +260,11 @@ def test_each_family_gets_its_own_rows_and_taken_names_gain_an_underscore(mount,
     assert added("@join,a,RECAI_Track")["RECAI_Particle/a_row"] == 10
     assert added("@join,a,MC_RecMatch")["REC_Particle/a_row"] == 11
     assert added("@join,a,BAND_hits")["REC_Particle/a_row"] == 12
+    assert added("@join,a,RICH_Particle")["REC_Particle/a_row"] == 20
+    assert added("@join,a,RICH_Photon")["REC_Particle/a_row"] == 21
     assert not (mounted / "@join,a,REC_Track").exists()
+    assert not (mounted / "@only,REC_Particle,RECAI_Track/@join,a,RECAI_Track").exists()
+    assert not (mounted / "@only,RICH_Particle.row,RICH_Photon/@join,a,RICH_Photon").exists()
 
 
 def test_a_bank_in_doubt_fails_its_joined_columns(mount, tmp_path):
