@@ -22,7 +22,10 @@ typedef struct {
     const Layout *layout;
     Interest *interest;
     Follower *follower;
+    guint64 due; /* atomic; the position of the basket whose key alone has been read, or 0 */
 } Root;
+
+#define SEVERAL_DUE G_MAXUINT64
 
 static const char stream_key;
 
@@ -172,8 +175,31 @@ static gboolean refuse_gap(const Layout *layout, GError **error)
     return FALSE;
 }
 
+/* ROOT reads a basket right after its key. But a parallel TTree::GetEntry reads the key without the
+ * lock on its descriptor, so that its threads get each other's bytes. Their reads then interleave.
+ */
+static gboolean is_collision(Root *root, const Basket *basket, const Out *out)
+{
+    gboolean is_key = out->start == basket->position && out->end - out->start == KEY_READ &&
+                      basket->size != KEY_READ;
+    guint64 due = __atomic_exchange_n(&root->due, 0, __ATOMIC_RELAXED);
+    if (is_key)
+        __atomic_store_n(&root->due, due ? SEVERAL_DUE : out->start, __ATOMIC_RELAXED);
+    return !is_key && due && due != out->start;
+}
+
+static gboolean refuse_collision(const Layout *layout, GError **error)
+{
+    g_set_error(
+        error, HIPO_ERROR, HIPO_ERROR_UNSUPPORTED,
+        "%s: two threads of ROOT collided in stream.root, as in GetEntry or CopyTree after "
+        "EnableImplicitMT: call ROOT::DisableImplicitMT() before those, or read events.root",
+        dataset_location(layout->events->dataset));
+    return FALSE;
+}
+
 /* A read must begin in a basket, whose rows are counted now. */
-static gboolean put_slot(const Root *root, Out *out, Cancel *cancel, GError **error)
+static gboolean put_slot(Root *root, Out *out, Cancel *cancel, GError **error)
 {
     if (out->position < root_layout_first_basket(root->layout))
         return refuse_gap(root->layout, error);
@@ -191,6 +217,8 @@ static gboolean put_slot(const Root *root, Out *out, Cancel *cancel, GError **er
     basket.first_event = 0;
     basket.rows = table->rows;
     basket.size = basket_size(&cost, basket.events, basket.rows);
+    if (is_collision(root, &basket, out))
+        return refuse_collision(root->layout, error);
     if (out->position - basket.position >= MAX(basket.size, KEY_READ))
         return refuse_gap(root->layout, error);
     return basket_check(&basket, error) && basket_put(out, &basket, reader, cancel, error);
@@ -199,7 +227,7 @@ static gboolean put_slot(const Root *root, Out *out, Cancel *cancel, GError **er
 static gboolean root_read(gpointer state, guint64 position, gsize length, guint8 *bytes,
                           Cancel *cancel, GError **error)
 {
-    const Root *root = state;
+    Root *root = state;
     const Layout *layout = root->layout;
     Out out = {.position = position, .start = position, .end = position + length};
     out.bytes = bytes;

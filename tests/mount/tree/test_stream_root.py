@@ -101,6 +101,21 @@ def test_a_read_between_baskets_fails_with_advice(mount, tmp_path):
     assert "make a copy with hadd, or read events.root" in mounted.log
 
 
+@pytest.mark.parametrize("keys", [[0], [0, 1], [1, 0], [1, 1]], ids=str)
+def test_threads_that_collide_on_a_descriptor_are_told_so(mount, tmp_path, keys):
+    mounted = mount(write(tmp_path / "run.hipo", samples.ordinary_file()))
+    tree = open_tree(mounted.path)
+    positions = [slots(tree, name)[0] for name in ("REC_Particle_px", "REC_Particle_py")]
+    descriptor = os.open(mounted / "stream.root", os.O_RDONLY)
+    for key in keys:
+        size, _ = KEY.unpack_from(os.pread(descriptor, KEY_READ, positions[key]))
+    with pytest.raises(OSError, match="Input/output"):
+        os.pread(descriptor, size, positions[1])
+    with pytest.raises(OSError, match="Input/output"):
+        os.close(descriptor)
+    assert "DisableImplicitMT" in (mounted / ".failures.txt").read_text()
+
+
 @pytest.fixture
 def short(mount, tmp_path):
     """A mount of 120 records, whose memory holds a tenth of them."""
