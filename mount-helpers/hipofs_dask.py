@@ -17,6 +17,7 @@ import socket
 import subprocess
 import threading
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -47,6 +48,7 @@ class HipoMount(WorkerPlugin):
         self.mountpoint = Path(mountpoint).absolute()
         self.options = options
         self.name = f"hipofs:{self.mountpoint}"
+        self._topic = f"hipofs-{uuid.uuid4()}"  # of the scheduler's events, which outlast a worker
         self._held: list[IO[bytes]] = []
 
     def __getstate__(self) -> dict[str, Any]:
@@ -57,8 +59,11 @@ class HipoMount(WorkerPlugin):
         await asyncio.to_thread(self.__enter__)
 
     async def teardown(self, worker: Worker) -> None:
-        if self._held:
-            await asyncio.to_thread(self.__exit__)
+        if self._held and (causes := await asyncio.to_thread(self._leave)):
+            await worker.scheduler.log_event(topic=self._topic, msg=causes)
+        events = await worker.scheduler.events(topic=self._topic)
+        if events:
+            raise ReadError.of(self.mountpoint, "\n".join(dict.fromkeys(e[1] for e in events)))
 
     def __enter__(self) -> Path:
         with self._turn() as state:
@@ -78,14 +83,19 @@ class HipoMount(WorkerPlugin):
         return self.mountpoint
 
     def __exit__(self, raised: type[BaseException] | None = None, *_: object) -> None:
+        causes = self._leave()
+        if causes and not raised:
+            raise ReadError.of(self.mountpoint, causes)
+
+    def _leave(self) -> str:
+        """Gives the failures of this host."""
         with self._turn() as state:
             causes = self._failures()
             with self._held.pop() as users:
                 fcntl.flock(users, fcntl.LOCK_UN)  # closing would leave it to forked children
             self._clear_dead_mount()
             self._await_idle_mount(state)
-        if causes and not raised:
-            raise ReadError.of(self.mountpoint, causes)
+        return causes
 
     def _failures(self) -> str:
         """What has gone wrong so far, in the reads of any process of this host."""

@@ -87,7 +87,7 @@ def test_workers_share_a_mount_that_ends_with_the_last_of_them(tmp_path, plugin)
             writer.write(tmp_path / "bad/run.hipo", samples.ordinary_file()).ruin(1)
             bad = plugin.HipoMount(tmp_path / "bad", mnt)
             client.register_plugin(bad)
-            assert client.submit(os.path.getsize, mnt / "run.hipo" / PX).result(PATIENCE) == 0
+            assert client.submit(os.path.getsize, mnt / "run.hipo" / PX).result(PATIENCE) == 1
             with pytest.raises(plugin.ReadError, match=r"run\.hipo: record 1"):
                 client.unregister_worker_plugin(bad.name)
             client.register_plugin(mount)
@@ -120,6 +120,27 @@ def test_the_mount_ends_when_its_last_user_is_killed(tmp_path):
         assert is_mounted(tmp_path / "mnt")
         user.kill()
     wait_until(lambda: not is_mounted(tmp_path / "mnt"), "the unmount")
+
+
+def test_a_failure_outlasts_the_worker_that_met_it(tmp_path, plugin):
+    writer.write(tmp_path / "run.hipo", samples.ordinary_file()).ruin(1)
+    mount = plugin.HipoMount(tmp_path / "run.hipo", tmp_path / "mnt")
+    with (
+        Cluster(tmp_path) as cluster,
+        Client(scheduler_file=str(cluster.scheduler_file), timeout=PATIENCE) as client,
+    ):
+        first = cluster.add_worker("first")
+        client.wait_for_workers(1, PATIENCE)
+        client.register_plugin(mount)
+        assert all(client.run(os.path.exists, tmp_path / "mnt" / PX).values())
+        client.retire_workers(names=["first"])
+        first.wait(PATIENCE)
+        assert not is_mounted(tmp_path / "mnt")
+
+        cluster.add_worker("second")
+        assert client.submit(os.path.ismount, tmp_path / "mnt").result(PATIENCE)
+        with pytest.raises(plugin.ReadError, match="record 1"):
+            client.unregister_worker_plugin(mount.name)
 
 
 def test_a_mountpoint_serves_one_source_at_a_time(tmp_path, plugin):
