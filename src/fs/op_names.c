@@ -8,6 +8,9 @@
 /* With the catalog's trust, this stays under the second in which a change must show. */
 #define TRUST_SECONDS 0.5
 
+/* Polars passes over the empty files of a glob without opening them. */
+#define FAILED_SIZE 1
+
 /* Buffered readers, as in Python, read this much past what they need. */
 static blksize_t preferred_read(const TreePath *path)
 {
@@ -35,7 +38,7 @@ static struct stat attributes_of(const Fs *fs, const Node *node, const Finding *
         .st_nlink = 1,
         .st_uid = fs->uid,
         .st_gid = fs->gid,
-        .st_size = (off_t)finding->size,
+        .st_size = finding->failure ? FAILED_SIZE : (off_t)finding->size,
         .st_blksize = preferred_read(&node->path),
         .st_blocks = tree_has_gaps(&node->path) ? 0 : (blkcnt_t)((finding->size + 511) / 512),
         .st_atim = finding->mtime,

@@ -15,46 +15,37 @@
 #define NAMES_REMEMBERED 64
 #define SIZES_REMEMBERED 1024
 #define GRANTS_REMEMBERED 256
-#define VERSIONS_REMEMBERED 65536
-#define BYTES_PER_NUMBER 128 /* in a Memo, with its links */
 
 /* A guest's right to all files of a chain is dear to judge, so it holds for this long. As with the
  * catalog's checks, one that took long counts as no older than the second figure. */
 #define GRANT_TRUST_US (700 * G_TIME_SPAN_MILLISECOND)
 #define OLDEST_GRANT_US (200 * G_TIME_SPAN_MILLISECOND)
 
-/* A dataset on the way to a target. */
-typedef struct {
-    const TreePath *path;
-    guint64 version;
-} Stop;
-
 /* Immutable. */
 struct Datasets {
     Engine *engine;
     Faults *faults;
+    History *history;
     Memo *names;  /* Names */
     Memo *sizes;  /* guint64 */
     Memo *grants; /* guint64: as of when */
-    Memo *served; /* guint64: the version of a dataset that was last opened */
 };
 
-Datasets *datasets_new(Engine *engine, Faults *faults)
+Datasets *datasets_new(Engine *engine, Faults *faults, History *history)
 {
     Datasets *datasets = g_new(Datasets, 1);
     *datasets = (Datasets){
         engine,
         faults,
+        history,
         memo_new(engine, NAMES_REMEMBERED, (MemoRefFunc)names_ref, (GDestroyNotify)names_unref),
-        memo_new(engine, SIZES_REMEMBERED, g_atomic_rc_box_acquire, g_atomic_rc_box_release),
-        memo_new(engine, GRANTS_REMEMBERED, g_atomic_rc_box_acquire, g_atomic_rc_box_release),
-        memo_new(engine, VERSIONS_REMEMBERED, g_atomic_rc_box_acquire, g_atomic_rc_box_release)};
+        memo_of_numbers(engine, SIZES_REMEMBERED),
+        memo_of_numbers(engine, GRANTS_REMEMBERED)};
     return datasets;
 }
 
 void datasets_free(Datasets *datasets)
 {
-    memo_free(datasets->served);
     memo_free(datasets->grants);
     memo_free(datasets->sizes);
     memo_free(datasets->names);
@@ -106,23 +97,6 @@ static Dataset *open_chain(Engine *engine, const Caller *caller, const char *fol
     return chain;
 }
 
-static gboolean recall_number(Memo *memo, const Digest *key, guint64 *number)
-{
-    guint64 *box = memo_find(memo, key);
-    if (!box)
-        return FALSE;
-    *number = *box;
-    g_atomic_rc_box_release(box);
-    return TRUE;
-}
-
-static void remember_number(Memo *memo, const Digest *key, guint64 number)
-{
-    guint64 *box = g_atomic_rc_box_dup(sizeof number, &number);
-    memo_add(memo, key, box, BYTES_PER_NUMBER);
-    g_atomic_rc_box_release(box);
-}
-
 /* Judges the right to the path in the source, or given a dataset, to all that it is made of. */
 static gboolean judge(Engine *engine, const Caller *caller, const char *path,
                       const Dataset *dataset, GError **error)
@@ -151,12 +125,12 @@ static gboolean check_right(Datasets *datasets, const Caller *caller, const Tree
 
     gint64 start = g_get_monotonic_time();
     guint64 as_of = 0;
-    if (recall_number(datasets->grants, &key, &as_of) && start - (gint64)as_of < GRANT_TRUST_US)
+    if (memo_find_number(datasets->grants, &key, &as_of) && start - (gint64)as_of < GRANT_TRUST_US)
         return TRUE;
     if (!judge(datasets->engine, caller, path, dataset, error))
         return FALSE;
     gint64 oldest = g_get_monotonic_time() - OLDEST_GRANT_US;
-    remember_number(datasets->grants, &key, MAX(start, oldest));
+    memo_add_number(datasets->grants, &key, MAX(start, oldest));
     return TRUE;
 }
 
@@ -191,6 +165,8 @@ static gboolean enter_top(Datasets *datasets, const Caller *caller, const TreePa
     for (guint attempt = 1; !(target->spec.dataset = open_top(datasets, caller, top, &failure));
          attempt++) {
         if (!should_retry(&failure, attempt)) {
+            if (faults_errno(failure) == ENOENT)
+                history_note_missing(datasets->history, caller->user.uid, top);
             faults_screen(datasets->faults, caller, top, failure);
             g_propagate_error(error, failure);
             return FALSE;
@@ -267,10 +243,15 @@ static gboolean step(Datasets *datasets, const Caller *caller, const TreePath *p
                        .dataset = target->spec.dataset, .names = names};
     if (!unlisted)
         hints_in_dataset(&target->spec, names, name, error);
-    else if (step_to_unlisted(target, unlisted, &use, enters, error))
-        return TRUE;
-    tree_say_where(error, parent, name);
-    return FALSE;
+    gboolean is_found = unlisted && step_to_unlisted(target, unlisted, &use, enters, error);
+    if (!enters && unlisted && unlisted->names_banks &&
+        (is_found || faults_errno(*error) == ENOENT)) {
+        TreePath path = tree_path_child(parent, name, &(Finding){TREE_DATASET});
+        history_note_name(datasets->history, caller->user.uid, &path, is_found);
+    }
+    if (!is_found)
+        tree_say_where(error, parent, name);
+    return is_found;
 }
 
 /* So no selection is older than what it selects from, however long ago it was derived. */
@@ -304,40 +285,6 @@ gboolean datasets_follow(Datasets *datasets, const Caller *caller, const TreePat
     return TRUE;
 }
 
-/* The outermost dataset on the way that was served in another version before, or NULL. With
- * moves_on, the present versions then take the place of those. */
-static const TreePath *find_changed(Datasets *datasets, const Target *target, gboolean moves_on)
-{
-    const TreePath *changed = NULL;
-    for (guint i = target->trail->len; i-- > 0;) {
-        const Stop *stop = &g_array_index(target->trail, Stop, i);
-        Digest key = {.low = stop->path->number};
-        guint64 earlier = stop->version;
-        if (!recall_number(datasets->served, &key, &earlier) ||
-            (moves_on && earlier != stop->version))
-            remember_number(datasets->served, &key, stop->version);
-        if (earlier != stop->version)
-            changed = stop->path;
-    }
-    return changed;
-}
-
-void datasets_note_served(Datasets *datasets, const Target *target)
-{
-    const TreePath *changed = find_changed(datasets, target, TRUE);
-    if (changed)
-        faults_report_versions(datasets->faults, target->spec.user, changed);
-}
-
-gboolean datasets_check_unchanged(Datasets *datasets, const Target *target, GError **error)
-{
-    if (!find_changed(datasets, target, FALSE))
-        return TRUE;
-    g_set_error(error, SOURCE_ERROR, ESTALE, "%s: it has changed meanwhile",
-                dataset_location(target->spec.dataset));
-    return FALSE;
-}
-
 static Finding finding_of(const Target *target)
 {
     return (Finding){TREE_VIEW, .version = *dataset_id(target->spec.dataset),
@@ -360,7 +307,7 @@ static gboolean measure(Memo *sizes, guint64 number, const Target *target, Cance
     if (!view_size(spec, &finding->size, cancel, error))
         return FALSE;
     Digest key = size_key(number, spec);
-    remember_number(sizes, &key, finding->size);
+    memo_add_number(sizes, &key, finding->size);
     return TRUE;
 }
 
@@ -371,7 +318,7 @@ static void look_at_view(Memo *sizes, guint64 number, const Target *target, Canc
     Digest key = size_key(number, spec);
     gboolean is_sound = dataset_check_sound(spec->dataset, NULL);
     *finding = finding_of(target);
-    if ((is_sound && recall_number(sizes, &key, &finding->size)) ||
+    if ((is_sound && memo_find_number(sizes, &key, &finding->size)) ||
         (view_size_is_known(spec) && measure(sizes, number, target, cancel, finding, NULL)))
         return;
     *finding = finding_of(target);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "engine/engine.h"
-#include "tree/faults.h"
+#include "tree/history.h"
 #include "tree/path.h"
 #include "view/names.h"
 
@@ -15,13 +15,13 @@ typedef struct {
     ViewSpec spec;
     int bank;              /* the index of the spec's bank, as in a Name */
     struct timespec mtime; /* the latest of all datasets on the way */
-    GArray *trail;         /* those datasets; private */
+    GArray *trail;         /* a Stop for each of those */
 } Target;
 
 void target_clear(Target *target);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Target, target_clear)
 
-Datasets *datasets_new(Engine *engine, Faults *faults);
+Datasets *datasets_new(Engine *engine, Faults *faults, History *history);
 void datasets_free(Datasets *datasets);
 
 gboolean datasets_follow(Datasets *datasets, const Caller *caller, const TreePath *path,
@@ -33,12 +33,6 @@ Names *datasets_names(Datasets *datasets, const Target *target);
 /* Makes no pass for a size. */
 gboolean datasets_look_up(Datasets *datasets, const Caller *caller, const TreePath *parent,
                           const char *name, Finding *finding, GError **error);
-
-/* Remembers which versions of its datasets a view was opened in, and reports a second one. */
-void datasets_note_served(Datasets *datasets, const Target *target);
-
-/* The same, but it fails for any version but the first. */
-gboolean datasets_check_unchanged(Datasets *datasets, const Target *target, GError **error);
 
 /* Finds the current version of a view and its size, with a pass if need be. */
 gboolean datasets_measure(Datasets *datasets, const Caller *caller, const TreePath *path,

@@ -116,11 +116,10 @@ void faults_report(Faults *faults, uid_t user, const TreePath *path, const GErro
     }
 }
 
-void faults_report_versions(Faults *faults, uid_t user, const TreePath *path)
+void faults_report_doubt(Faults *faults, uid_t user, const TreePath *path, const char *cause)
 {
     g_autofree char *name = tree_path_text(path, NULL);
-    g_autofree char *text = g_strconcat(*name ? name : "the source",
-                                        ": it changed, and was read both before and after", NULL);
+    g_autofree char *text = g_strconcat(*name ? name : "the source", ": ", cause, NULL);
     journal_add_for(faults->journal, JOURNAL_FAILURE, text, user);
 }
 

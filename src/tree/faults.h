@@ -21,8 +21,8 @@ gboolean faults_is_failure(int code);
 void faults_report(Faults *faults, uid_t user, const TreePath *path, const GError *error,
                    gboolean is_answer);
 
-/* The failure that the dataset at this path has been served in a second version. */
-void faults_report_versions(Faults *faults, uid_t user, const TreePath *path);
+/* A failure that no call was answered with: what was read at this path may be mixed or partial. */
+void faults_report_doubt(Faults *faults, uid_t user, const TreePath *path, const char *cause);
 
 /* For the error of a file or chain that did not open. It may name a file that a guest has no right
  * to, so it becomes a note in the journal, and for a guest a bare refusal. */

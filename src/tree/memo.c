@@ -3,6 +3,8 @@
 
 #include "base/lru.h"
 
+#define BYTES_PER_NUMBER 128 /* with its links */
+
 typedef struct {
     Digest key;
     gpointer value;
@@ -69,4 +71,26 @@ void memo_add(Memo *memo, const Digest *key, gpointer value, gsize size)
     lru_add(memo->entries, &entry->key, entry);
     memo->size += entry->size;
     engine_charge(memo->engine, (gssize)entry->size);
+}
+
+Memo *memo_of_numbers(Engine *engine, guint capacity)
+{
+    return memo_new(engine, capacity, g_atomic_rc_box_acquire, g_atomic_rc_box_release);
+}
+
+gboolean memo_find_number(Memo *memo, const Digest *key, guint64 *number)
+{
+    guint64 *box = memo_find(memo, key);
+    if (!box)
+        return FALSE;
+    *number = *box;
+    g_atomic_rc_box_release(box);
+    return TRUE;
+}
+
+void memo_add_number(Memo *memo, const Digest *key, guint64 number)
+{
+    guint64 *box = g_atomic_rc_box_dup(sizeof number, &number);
+    memo_add(memo, key, box, BYTES_PER_NUMBER);
+    g_atomic_rc_box_release(box);
 }

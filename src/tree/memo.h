@@ -15,3 +15,8 @@ gpointer memo_find(Memo *memo, const Digest *key);
 
 /* Takes a reference of its own to a value of this many bytes, which replaces any of that key. */
 void memo_add(Memo *memo, const Digest *key, gpointer value, gsize size);
+
+/* A memo whose values are numbers, and its two calls. */
+Memo *memo_of_numbers(Engine *engine, guint capacity);
+gboolean memo_find_number(Memo *memo, const Digest *key, guint64 *number);
+void memo_add_number(Memo *memo, const Digest *key, guint64 number);

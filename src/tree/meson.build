@@ -3,7 +3,7 @@ tree_sources = files(
   'datasets.c',
   'faults.c',
   'folders.c',
-  'hints.c',
+  'hints.c', 'history.c',
   'journal.c',
   'memo.c',
   'only.c',

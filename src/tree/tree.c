@@ -19,6 +19,7 @@ struct Tree {
     TreePath root;
     struct timespec root_mtime;
     Datasets *datasets;
+    History *history;
     Faults *faults;
     Journal *journal;
 };
@@ -27,13 +28,15 @@ Tree *tree_new(Engine *engine, const SourceStat *root, Journal *journal)
 {
     Tree *tree = g_new(Tree, 1);
     Faults *faults = faults_new(journal);
+    History *history = history_new(engine, faults);
     *tree = (Tree){.engine = engine,
                    .root = {.name = "",
                             .number = 1,
                             .kind = root->kind == SOURCE_FILE ? TREE_FILE : TREE_FOLDER,
                             .version = root->identity},
                    .root_mtime = root->mtime,
-                   .datasets = datasets_new(engine, faults),
+                   .datasets = datasets_new(engine, faults, history),
+                   .history = history,
                    .faults = faults,
                    .journal = journal};
     if (tree->root.kind == TREE_FOLDER) {
@@ -47,6 +50,7 @@ void tree_free(Tree *tree)
 {
     faults_free(tree->faults);
     datasets_free(tree->datasets);
+    history_free(tree->history);
     g_free(tree);
 }
 
@@ -71,9 +75,16 @@ gboolean tree_look_up(Tree *tree, const Caller *caller, const TreePath *parent, 
         return tree_refuse(error, ENAMETOOLONG);
     if (!tree_is_directory(parent->kind))
         return tree_refuse(error, ENOTDIR);
-    return parent->kind == TREE_FOLDER
-               ? folder_look_up(tree->engine, caller, parent, name, finding, error)
-               : datasets_look_up(tree->datasets, caller, parent, name, finding, error);
+    if (parent->kind != TREE_FOLDER)
+        return datasets_look_up(tree->datasets, caller, parent, name, finding, error);
+    g_autoptr(GError) failure = NULL;
+    if (folder_look_up(tree->engine, caller, parent, name, finding, &failure))
+        return TRUE;
+    TreePath path = tree_path_child(parent, name, &(Finding){TREE_FILE});
+    if (faults_errno(failure) == ENOENT)
+        history_note_missing(tree->history, caller->user.uid, &path);
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return FALSE;
 }
 
 /* Frees the last name, and returns the rest. */
@@ -140,6 +151,7 @@ gboolean tree_list(Tree *tree, const Caller *caller, const TreePath *path, TreeL
     if (!datasets_follow(tree->datasets, caller, path, &target, error))
         return FALSE;
     if (path->kind == TREE_PARTS) {
+        history_note_served(tree->history, caller->user.uid, target.trail);
         parts_list(target.spec.dataset, add, data);
         return TRUE;
     }
@@ -169,10 +181,13 @@ gboolean tree_specify(Tree *tree, const Caller *caller, const TreePath *path, Vi
                       GError **error)
 {
     g_auto(Target) target = {0};
-    if (!check_view(path, error) ||
-        !datasets_follow(tree->datasets, caller, path, &target, error) ||
-        !datasets_check_unchanged(tree->datasets, &target, error))
+    if (!check_view(path, error) || !datasets_follow(tree->datasets, caller, path, &target, error))
         return FALSE;
+    if (!history_is_unchanged(tree->history, target.trail)) {
+        g_set_error(error, SOURCE_ERROR, ESTALE, "%s: it has changed meanwhile",
+                    dataset_location(target.spec.dataset));
+        return FALSE;
+    }
     *spec = target.spec;
     dataset_ref(spec->dataset);
     return TRUE;
@@ -195,7 +210,7 @@ View *tree_open(Tree *tree, const Caller *caller, const TreePath *path, Finding 
         return NULL;
     View *view = view_open(&target.spec, caller->cancel, error);
     if (view)
-        datasets_note_served(tree->datasets, &target);
+        history_note_served(tree->history, caller->user.uid, target.trail);
     return view;
 }
 

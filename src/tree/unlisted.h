@@ -36,6 +36,7 @@ typedef struct {
      * rights to the folder and to the result, and a lookup does not call it. */
     Dataset *(*make)(const UnlistedUse *use, GError **error);
     gboolean takes_a_pass; /* so a lookup leaves make() to whoever enters the directory */
+    gboolean names_banks;  /* so it may exist in one file and not in the next */
 
     /* TREE_BANK, in a dataset. */
     const HipoSchema *(*bank)(void);

@@ -2,6 +2,7 @@
 #include "engine/catalog/parts.h"
 
 #include "engine/catalog/catalog_private.h"
+#include "engine/core/error.h"
 
 typedef struct {
     Dataset *parent;
@@ -34,6 +35,11 @@ static Dataset *load_cut(gpointer data, G_GNUC_UNUSED Dataset *held, G_GNUC_UNUS
 {
     const Cutting *cutting = data;
     Dataset *parent = cutting->parent;
+    if (parent->members->len == 0) {
+        g_set_error(error, ENGINE_ERROR, ENGINE_ERROR_AMBIGUOUS,
+                    "%s: there is no HIPO file to cut into parts", parent->location);
+        return NULL;
+    }
     const SliceList *list = dataset_slices_before_pass(parent, error);
     if (!list)
         return NULL;

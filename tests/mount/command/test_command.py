@@ -544,7 +544,7 @@ def test_a_daemon_logs_to_syslog_escaped_and_at_a_limited_rate(public_tmp):
         machine.install()
         begun = time.monotonic()
         machine.run("hipofs", source, target)
-        loop = 'for i in $(seq 0 399); do ! test -s "$0/é\t$i.hipo/info.json"; done'
+        loop = 'for i in $(seq 0 399); do test -e "$0/é\t$i.hipo/info.json"; done'
         machine.run("sh", "-c", loop, target)
         seconds = time.monotonic() - begun
 

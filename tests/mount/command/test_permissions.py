@@ -183,10 +183,10 @@ def test_a_forbidden_user_starts_no_pass_and_learns_no_size(share, public_tmp):
     put(public_tmp / "a.hipo", 0o640)
     mounted = share(public_tmp)
     column = mounted / "a.hipo" / PX
-    assert OUTSIDER.output("stat", "-c%s %a", column) == b"0 0\n"
+    assert OUTSIDER.output("stat", "-c%s %a", column) == b"1 0\n"
     assert mounted.stats()["passes"] == 0
     assert MEMBER.output("stat", "-c%s", column) == b"%d\n" % len(PX_BYTES)
-    assert OUTSIDER.output("stat", "-c%s %a", column) == b"0 0\n"
+    assert OUTSIDER.output("stat", "-c%s %a", column) == b"1 0\n"
     assert not OUTSIDER.may("-r", column)
 
 

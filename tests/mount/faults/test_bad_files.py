@@ -9,6 +9,7 @@ import sys
 import textwrap
 
 import duckdb
+import polars
 import pytest
 import uproot
 
@@ -16,7 +17,7 @@ from support.model import Model
 from support.product import run_hipofs
 from support.root import root_environment
 from support.samples import large_file, ordinary_file
-from support.writer import write
+from support.writer import File, write
 
 FILE = ordinary_file(records=3, events=20)
 PX = "REC_Particle/px"
@@ -104,6 +105,8 @@ def test_real_readers_of_a_glob_fail(mounted, harm):
         assert done.returncode != 0 and b"2.hipo" in done.stderr, script
     with pytest.raises(duckdb.IOException, match=r"2\.hipo"):
         duckdb.sql(f"SELECT count(*) FROM '{files}/REC_Particle/table.parquet'").fetchall()
+    with pytest.raises(OSError, match="Input/output"):
+        polars.read_parquet(f"{files}/REC_Particle/table.parquet")
     with pytest.raises(OSError, match="Input/output"):
         uproot.concatenate(f"{files}/events.root:events", ["REC_Particle_px"])
 
@@ -211,6 +214,51 @@ def test_two_versions_of_one_dataset_do_not_end_well(job, tmp_path, name):
     done = job(tmp_path / "data", "bash", "-ec", script, options="nocache,picks=picks")
     assert done.returncode == (UNSOUND if blamed else 0), done.stderr
     assert (f" {blamed}: it changed" in done.stderr) == bool(blamed)
+
+
+@pytest.mark.parametrize(
+    ("source", "name", "gone"),
+    [
+        ("data", "sub/1.hipo", "sub/1.hipo"),
+        ("data", "sub/1.hipo", "sub"),
+        ("data/sub/1.hipo", ".", "sub"),
+    ],
+)
+def test_nor_does_a_dataset_that_is_gone_when_it_is_read_again(job, tmp_path, source, name, gone):
+    write(tmp_path / "data/sub/1.hipo", FILE)
+    read = f"cat mnt/{name}/{PX} | wc -c"
+    done = job(source, "sh", "-c", f"{read}; rm -r data/{gone}; sleep 1; {read}")
+    assert (done.returncode, "it was read, and was gone" in done.stderr) == (UNSOUND, True)
+
+
+def test_nor_does_a_change_between_listing_the_parts_and_reading_them(job, tmp_path):
+    write_three(tmp_path / "data", lambda path: write(path, FILE))
+    script = f"set -- mnt/@all/@parts/*; cp data/1.hipo data/0.hipo; sleep 1; wc -c $1/{PX}"
+    done = job("data", "sh", "-ec", script)
+    assert (done.returncode, "@all: it changed" in done.stderr) == (UNSOUND, True)
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [
+        ("*.hipo/@only,REC_Particle,MC_Lund", UNSOUND),
+        ("*.hipo/@tag0/@where,MC_Lund,_count.eq.0", UNSOUND),
+        ("*.hipo/@join,a,MC_Lund", UNSOUND),
+        ("@all/@only,REC_Particle,MC_Lund", 0),
+        ("*.hipo/@only,REC_Particle,Typo", 0),
+    ],
+)
+def test_nor_does_a_glob_that_drops_a_file_for_lack_of_a_bank(job, tmp_path, path, status):
+    write_three(tmp_path / "data", lambda path: write(path, File(FILE.schemas[:-1], FILE.records)))
+    done = job("data", "sh", "-c", f"cat mnt/{path}/{PX} | wc -c")
+    assert done.returncode == status
+    assert ("only some of the files" in done.stderr) == bool(status)
+
+
+def test_nor_does_a_loop_over_the_parts_of_no_file(job, tmp_path):
+    write(tmp_path / "data/deeper/1.hipo", FILE)
+    done = job("data", "sh", "-c", f"for p in mnt/@all/@parts/*; do cat $p/{PX}; done | wc -c")
+    assert (done.returncode, "no HIPO file" in done.stderr) == (UNSOUND, True)
 
 
 def test_a_change_before_the_first_read_is_no_failure(job, tmp_path):

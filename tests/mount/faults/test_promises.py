@@ -107,7 +107,7 @@ def test_records_beyond_four_gibibytes_of_the_source_are_read(mount, tmp_path):
 
 def assert_shown_unreadable(path):
     status = path.stat()
-    assert (status.st_mode, status.st_size) == (stat.S_IFREG, 0)
+    assert (status.st_mode, status.st_size) == (stat.S_IFREG, 1)
 
 
 def assert_open_fails(path):
