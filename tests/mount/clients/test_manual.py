@@ -105,7 +105,11 @@ def mounted(user, mount):
 def drawn(user, code, root, name):
     """The histogram that the example's ROOT command draws, in batch mode."""
     saving = f"""-b -e 'gPad->GetPrimitive("{name}")->SaveAs("drawn.root")' -q"""
-    user.shell(f'root() {{ command root "$@" {saving}; }}\n{code}', root)
+    wrapper = user.home / "bin/root"
+    wrapper.parent.mkdir()
+    wrapper.write_text(f'#!/bin/sh\nPATH=${{PATH#*:}} exec root "$@" {saving}\n')
+    wrapper.chmod(0o755)
+    user.shell(f'PATH="{wrapper.parent}:$PATH"\n{code}', root)
     return uproot.open(user.home / "drawn.root")[name]
 
 
