@@ -33,8 +33,8 @@ static gboolean is_header(const char *text)
 static gboolean check_header(const char *header, guint fields, GError **error)
 {
     const char *other = fields == 1 ? "^(?!.*run).*ev(en)?t"
-                                    : "[,;\\s].*(run|charge|count|total|\\b(n|num)_?ev)|"
-                                      "^\\W*run\\W+events\\W*$";
+                                    : "[,;\\t].*run| .*run(?!s)|^\\W*run\\W+events\\W*$|"
+                                      "^\\W*run.*\\W(charge|count|total|(n|num)_?ev)";
     return !header || !matches(other, header) ||
            picks_reject(header, "names other columns than RUN, RUN EVENT or RUN FIRST LAST", error);
 }
@@ -51,7 +51,8 @@ static char *unquote(char *field)
 /* A line has one kind of separator, so that "5038;1,500" is an error and not a range. */
 static gboolean take_line(Picks *runs, const char *text, guint64 line G_GNUC_UNUSED, GError **error)
 {
-    if (runs->count == 0 && !runs->header && is_header(text)) {
+    if (runs->count == 0 && is_header(text)) {
+        g_free(runs->header); /* which was a title */
         runs->header = g_strdup(text);
         return TRUE;
     }

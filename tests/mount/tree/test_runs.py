@@ -113,7 +113,8 @@ def test_any_plain_spelling_gives_the_same_events(mounted, top):
     texts = {
         "tabs": "Good runs\n\n" + text_of(LINES[::-1], "\t"),
         "excel": "\ufeffRun;First;Last\r\n" + text_of(LINES, ";", ";;\r\n") + ";;\r\n",
-        "numbered": "run evnum1 evnum2\n" + text_of(LINES),
+        "numbered": "Good runs\nrun evnum1 evnum2\n" + text_of(LINES),
+        "title": "Good runs\n" + text_of(LINES),
         "quoted": text_of([[f'"{n}"' for n in line] for line in LINES], ", "),
         "padded": text_of([[f"{n:06}" for n in line] for line in LINES], "   ", " # fine\n"),
     }
@@ -146,7 +147,6 @@ def test_a_bad_line_is_an_error_that_names_it(mounted, top):
         "run,n_events\n5,4": 'line 2: "run,n_events" names other columns',
         "index,runs\n0,5": 'line 2: "index,runs" names other columns',
         "event\n5": 'line 2: "event" names other columns',
-        "five\nsix\n5": 'line 2: "six" is not a run or event number',
         "nan nan nan": 'line 1: "nan" is not a run or event number',
         "<html>\nNot found": 'line 1: "<html>" is not a run or event number',
     }
