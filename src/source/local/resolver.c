@@ -151,14 +151,6 @@ static gboolean refresh_status(Resolver *resolver, GError **error)
                       AT_STATX_FORCE_SYNC, &resolver->status, error);
 }
 
-/* A directory that takes another's place gives old files new paths. That sets its change time
- * alone, while a new entry, which says nothing of the others, sets both times. */
-static gboolean may_have_been_moved(const struct statx *status)
-{
-    return S_ISDIR(status->stx_mode) && (status->stx_ctime.tv_sec != status->stx_mtime.tv_sec ||
-                                         status->stx_ctime.tv_nsec != status->stx_mtime.tv_nsec);
-}
-
 gboolean resolver_follow(Resolver *resolver, const char *path, GError **error)
 {
     if (*path == '/' && !go_to_root(resolver, error))
@@ -170,8 +162,6 @@ gboolean resolver_follow(Resolver *resolver, const char *path, GError **error)
         g_autofree char *name = take_name(rest);
         if (!step(resolver, name, error) || (rest->len == 0 && !refresh_status(resolver, error)))
             return FALSE;
-        if (resolver->name && may_have_been_moved(&resolver->status))
-            resolver->linked = resolver_mtime(resolver, &resolver->status);
         if (!resolver->name || !S_ISLNK(resolver->status.stx_mode))
             continue;
         resolver->linked = resolver_mtime(resolver, &resolver->status);

@@ -22,9 +22,8 @@ typedef struct {
     GString *path;       /* canonical, with the name */
     struct statx status; /* fresh after resolver_follow() */
 
-    struct timespec
-        linked;            /* when a link on its way was last made or moved, or a directory moved */
-    gboolean ends_in_link; /* the last name of the latest path was one */
+    struct timespec linked; /* when the newest of the links on its way was made or moved */
+    gboolean ends_in_link;  /* the last name of the latest path was one */
 } Resolver;
 
 #define RESOLVER_INIT(mounts)                                                                      \

@@ -27,7 +27,6 @@ CHANGES = {
     "link repointed": ("links/a.hipo", "ln -sfn ../store/old links/a.hipo"),
     "inner link repointed": ("links/@all", "ln -sfn old store/current"),
     "directory link repointed": ("latest/1.hipo", "ln -sfn store/.earlier latest"),
-    "directory swapped": ("sub/1.hipo", "mv sub gone; mv store/.earlier sub"),
     "target of a link deleted": ("links/@all", "rm store/new"),
 }
 
