@@ -30,7 +30,7 @@ or the journal. The latest lines are also in _MOUNTPOINT_/.errors.txt.
 
 *fusermount3 -u* _MOUNTPOINT_ ends the daemon. So do SIGINT, SIGTERM and SIGHUP,
 even while files are open. It finishes writing the disk cache after the mount is
-gone.
+gone. It ignores SIGUSR1 and SIGUSR2, which batch systems send as warnings.
 
 Several sources are each shown by their path below their deepest common
 directory, and _MOUNTPOINT_/@all chains them in the order given. _MOUNTPOINT_

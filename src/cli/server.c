@@ -240,9 +240,11 @@ static Status serve(Server *server, Log *log)
     if (arguments->command && !arguments->foreground)
         log_hold_hints(log);
     mount_serve(server->mount, server->engine, &server->root, log_journal(log));
-    if (announce(server, log))
+    if (announce(server, log) &&
         process_wait(server->signals, mount_ended_fd(server->mount),
-                     arguments->command ? server->parent : -1, -1);
+                     arguments->command ? server->parent : -1, -1) == server->signals)
+        journal_add_for(log_journal(log), JOURNAL_FAILURE, "a signal ended the mount early",
+                        getuid());
     if (!mount_stop(server->mount))
         return STATUS_BROKEN;
     return arguments->command ? judge_command(server, log) : STATUS_OK;
@@ -270,9 +272,12 @@ static gboolean take_down(Server *server)
 
 Status server_run(const Arguments *arguments, const char *mountpoint, int parent, Log *log)
 {
-    /* Neither a log that nobody reads nor a cache file at its size limit may end the mount. */
+    /* The mount outlasts a log that nobody reads, a cache file at its size limit, and the warnings
+     * that a batch system sends to all processes of a job. */
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
+    (void)signal(SIGUSR1, SIG_IGN);
+    (void)signal(SIGUSR2, SIG_IGN);
     Server server = {
         .arguments = arguments,
         .mountpoint = mountpoint,

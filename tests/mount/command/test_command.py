@@ -472,6 +472,16 @@ def test_a_daemon_that_dies_under_a_command_is_a_failure(source, target, start):
     assert not is_mounted(target)
 
 
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 12), (signal.SIGUSR1, 0)])
+def test_so_is_one_that_is_told_to_end_but_not_a_warned_one(source, target, start, number, status):
+    process = start(source, target, "--", "sh", "-c", "echo ready; cat")
+    assert process.stdout.readline() == b"ready\n"
+    (daemon,) = set(daemons(target)) - {process.pid}
+    os.kill(daemon, number)
+    wait_until(lambda: is_mounted(target) == (status == 0), "the end of the mount")
+    assert finish(process) == status
+
+
 @pytest.mark.parametrize("action", ["--check", "--index"])
 def test_a_tree_with_link_loops_is_gone_through_once(tmp_path, action):
     for name in ("a.hipo", "x/b.HIPO", "x/y.hipo/c.hipo"):
