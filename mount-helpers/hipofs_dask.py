@@ -23,13 +23,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from distributed import Worker, WorkerPlugin
+from distributed import Status, Worker, WorkerPlugin
 
 from hipofs import MountError, ReadError, _launch
 
 __all__ = ["HipoMount", "MountError", "ReadError"]
 
 UNMOUNT_SECONDS = 30
+SCHEDULER_SECONDS = 10
 
 
 class HipoMount(WorkerPlugin):
@@ -48,22 +49,28 @@ class HipoMount(WorkerPlugin):
         self.mountpoint = Path(mountpoint).absolute()
         self.options = options
         self.name = f"hipofs:{self.mountpoint}"
-        self._topic = f"hipofs-{uuid.uuid4()}"  # of the scheduler's events, which outlast a worker
+        self._topic = ""  # of the scheduler's events, which outlast a worker
         self._held: list[IO[bytes]] = []
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_held": []}
+        """Each registration pickles it once, and so starts without failures."""
+        return {**self.__dict__, "_held": [], "_topic": f"hipofs-{uuid.uuid4()}"}
 
     # Both run in a thread, because the worker's event loop must keep answering the scheduler.
     async def setup(self, worker: Worker) -> None:
         await asyncio.to_thread(self.__enter__)
 
     async def teardown(self, worker: Worker) -> None:
-        if self._held and (causes := await asyncio.to_thread(self._leave)):
-            await worker.scheduler.log_event(topic=self._topic, msg=causes)
-        events = await worker.scheduler.events(topic=self._topic)
-        if events:
-            raise ReadError.of(self.mountpoint, "\n".join(dict.fromkeys(e[1] for e in events)))
+        causes = await asyncio.to_thread(self._leave) if self._held else ""
+        # A worker that leaves may have outlived its scheduler, and has nobody to raise to.
+        if worker.status == Status.closing:
+            if causes:
+                told = worker.scheduler.log_event(topic=self._topic, msg=causes)
+                await asyncio.wait_for(told, SCHEDULER_SECONDS)
+            return
+        earlier = [event[1] for event in await worker.scheduler.events(topic=self._topic)]
+        if causes or earlier:
+            raise ReadError.of(self.mountpoint, "\n".join([*earlier, causes]).strip())
 
     def __enter__(self) -> Path:
         with self._turn() as state:

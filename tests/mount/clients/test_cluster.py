@@ -141,6 +141,8 @@ def test_a_failure_outlasts_the_worker_that_met_it(tmp_path, plugin):
         assert client.submit(os.path.ismount, tmp_path / "mnt").result(PATIENCE)
         with pytest.raises(plugin.ReadError, match="record 1"):
             client.unregister_worker_plugin(mount.name)
+        client.register_plugin(mount)
+        client.unregister_worker_plugin(mount.name)
 
 
 def test_a_mountpoint_serves_one_source_at_a_time(tmp_path, plugin):
