@@ -25,7 +25,7 @@ typedef struct Node {
 
     /* Guarded by the lock of all nodes. */
     Finding finding;
-    gboolean is_short; /* the kernel may still have the size 0 */
+    gboolean is_short; /* the kernel may still have a placeholder's size */
     gboolean was_opened;
     guint64 lookups; /* that the kernel has not forgotten yet */
     guint holders;   /* calls and children */

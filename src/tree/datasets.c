@@ -166,7 +166,7 @@ static gboolean enter_top(Datasets *datasets, const Caller *caller, const TreePa
          attempt++) {
         if (!should_retry(&failure, attempt)) {
             if (faults_errno(failure) == ENOENT)
-                history_note_missing(datasets->history, caller->user.uid, top);
+                history_note_missing(datasets->history, caller, top);
             faults_screen(datasets->faults, caller, top, failure);
             g_propagate_error(error, failure);
             return FALSE;

@@ -1,4 +1,4 @@
-/* It forgets the paths that were used least recently. */
+/* Compares each answer with the earlier ones for its path, of which it keeps the latest. */
 #include "tree/history.h"
 
 #include "tree/memo.h"
@@ -64,10 +64,12 @@ gboolean history_is_unchanged(History *history, const GArray *trail)
     return !find_changed(history, trail, FALSE);
 }
 
-void history_note_missing(History *history, uid_t user, const TreePath *path)
+/* A guest must not learn what others have read. */
+void history_note_missing(History *history, const Caller *caller, const TreePath *path)
 {
-    if (memo_find_number(history->versions, &(Digest){.low = path->number}, &(guint64){0}))
-        faults_report_doubt(history->faults, user, path,
+    if (!caller->is_guest &&
+        memo_find_number(history->versions, &(Digest){.low = path->number}, &(guint64){0}))
+        faults_report_doubt(history->faults, caller->user.uid, path,
                             "it was read, and was gone when it was looked for again");
 }
 
@@ -79,6 +81,9 @@ void history_note_name(History *history, uid_t user, const TreePath *path, gbool
         digest_add_text(&key, top->name);
     if (top->kind == TREE_FILE && top->parent && differs(history->names, key, is_found, TRUE))
         faults_report_doubt(history->faults, user, path,
-                            "only some of the files have what this names, so a glob passes over "
-                            "the others; .errors.txt says which, and @all has them all");
+                            is_found
+                                ? "only some of the files have this: this one does, and a glob "
+                                  "has passed over others; read @all in their place"
+                                : "only some of the files have this: this one does not, so a "
+                                  "glob passes over it; read @all in their place");
 }

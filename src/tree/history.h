@@ -23,7 +23,7 @@ void history_note_served(History *history, uid_t user, const GArray *trail);
 gboolean history_is_unchanged(History *history, const GArray *trail);
 
 /* Reports a path that does not exist, if it has been served. */
-void history_note_missing(History *history, uid_t user, const TreePath *path);
+void history_note_missing(History *history, const Caller *caller, const TreePath *path);
 
-/* For a name that names banks. Reports one that has been found in some files and not in others. */
+/* Reports a name such as @only,MC_Lund that has been found in some files and not in others. */
 void history_note_name(History *history, uid_t user, const TreePath *path, gboolean is_found);

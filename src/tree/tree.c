@@ -82,7 +82,7 @@ gboolean tree_look_up(Tree *tree, const Caller *caller, const TreePath *parent, 
         return TRUE;
     TreePath path = tree_path_child(parent, name, &(Finding){TREE_FILE});
     if (faults_errno(failure) == ENOENT)
-        history_note_missing(tree->history, caller->user.uid, &path);
+        history_note_missing(tree->history, caller, &path);
     g_propagate_error(error, g_steal_pointer(&failure));
     return FALSE;
 }

@@ -51,7 +51,7 @@ static void report_runs(const Context *context, const char *name, const SkimTota
                   target, totals->first_run, totals->last_run, advice);
     else if (totals->files > 1 && totals->files_with_run < totals->files)
         g_message("%s may have several runs, as some of its sources gave no event with a run "
-                  "number; its scalers would then give a wrong charge%s",
+                  "number%s",
                   target, advice);
 }
 

@@ -46,7 +46,7 @@ static gboolean check_pindex(const Dataset *dataset, const HipoSchema *bank, GEr
     return TRUE;
 }
 
-/* Where its own particle bank is left out, a bank would go to that of another family. */
+/* A bank whose particle bank is left out would go to that of another family. */
 static gboolean check_particles(const Dataset *dataset, const HipoSchema *bank, GError **error)
 {
     const HipoSchema *here = join_particles_of(dataset_dictionary(dataset), bank);

@@ -28,5 +28,5 @@ guint join_find_column(const HipoSchema *bank, const char *name);
 /* Which of these banks the pindex of a bank points into, or NULL. */
 const HipoSchema *join_particles_of(const HipoDictionary *banks, const HipoSchema *bank);
 
-/* Whether @joined can add columns to this bank. RICH::Particle has a pindex, and so is none. */
+/* Whether @joined can add columns to this bank. RICH::Particle has a pindex, so it is not one. */
 gboolean join_is_particle_bank(const HipoSchema *bank);

@@ -30,7 +30,7 @@ gboolean column_set_choose(ColumnSet *set, const HipoSchema *bank, guint part);
 void column_set_choose_bank(ColumnSet *set, const HipoSchema *bank);
 
 void column_set_merge(ColumnSet *set, const ColumnSet *other);
-/* The offsets stay. */
+/* Removes the other set's columns, but not the offsets of their banks. */
 void column_set_subtract(ColumnSet *set, const ColumnSet *other);
 
 gboolean column_set_contains(const ColumnSet *set, const ColumnSet *other);

@@ -34,7 +34,7 @@ static gboolean check_header(const char *header, guint fields, GError **error)
 {
     const char *other = fields == 1 ? "^(?!.*run).*ev(en)?t"
                                     : "[,;\\t].*run| .*run(?!s)|^\\W*run\\W+events\\W*$|"
-                                      "^\\W*run.*\\W(charge|count|total|(n|num)_?ev)";
+                                      "^\\W*run.*(charge|count|total|\\b(n|num)_?ev)";
     return !header || !matches(other, header) ||
            picks_reject(header, "names other columns than RUN, RUN EVENT or RUN FIRST LAST", error);
 }

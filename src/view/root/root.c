@@ -22,7 +22,7 @@ typedef struct {
     const Layout *layout;
     Interest *interest;
     Follower *follower;
-    guint64 due; /* atomic; the position of the basket whose key alone has been read, or 0 */
+    guint64 due; /* atomic: where the basket is whose key alone has been read; 0 or SEVERAL_DUE */
 } Root;
 
 #define SEVERAL_DUE G_MAXUINT64

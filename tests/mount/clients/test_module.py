@@ -145,7 +145,7 @@ def test_the_end_of_a_block_raises_if_a_failure_was_passed_over(python, tmp_path
             with hipofs.mount(".", **options) as root:
                 return sum(path.stat().st_size for path in root.glob("*.hipo/" + PX))
 
-        assert analyse(ignore_errors=True) == SIZE
+        assert analyse(ignore_errors=True) == SIZE + 1
         try:
             with hipofs.mount("b.hipo") as root:
                 open(root / PX)

@@ -145,6 +145,7 @@ def test_a_bad_line_is_an_error_that_names_it(mounted, top):
         ",run,event\n0,5,7": 'line 2: ",run,event" names other columns',
         "first_run last_run\n5 7": 'line 2: "first_run last_run" names other columns',
         "run,n_events\n5,4": 'line 2: "run,n_events" names other columns',
+        "run,evt_count\n5,4": 'line 2: "run,evt_count" names other columns',
         "index,runs\n0,5": 'line 2: "index,runs" names other columns',
         "event\n5": 'line 2: "event" names other columns',
         "nan nan nan": 'line 1: "nan" is not a run or event number',
