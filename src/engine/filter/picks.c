@@ -36,7 +36,7 @@ gboolean picks_add(Picks *picks, gconstpointer numbers, gsize count, GError **er
 {
     if (picks->count + count > picks->capacity) {
         gsize more = MAX(picks->capacity / 4, FIRST_CAPACITY);
-        if (!metadata_can_afford(picks->metadata, more * sizeof(guint64), error))
+        if (!metadata_can_list(picks->metadata, more * sizeof(guint64), error))
             return FALSE;
         resize(picks, picks->capacity + more);
     }

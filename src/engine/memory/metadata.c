@@ -4,6 +4,8 @@
 #include "engine/core/error.h"
 #include "engine/core/shares.h"
 
+#define SHORT_LIST 4096 /* bytes */
+
 void metadata_charge(Metadata *metadata, gssize bytes)
 {
     __atomic_add_fetch(&metadata->bytes, bytes, __ATOMIC_RELAXED);
@@ -49,4 +51,11 @@ gboolean metadata_can_afford(Metadata *metadata, gsize bytes, GError **error)
     return find_space(metadata, bytes + for_files + MIN(bytes, for_files),
                       "the files and selections in use leave too little memory for this selection",
                       error);
+}
+
+/* A few long lists could take all, so they leave twice as much. */
+gboolean metadata_can_list(Metadata *metadata, gsize bytes, GError **error)
+{
+    gsize for_files = share_of(cache_limit(metadata->cache), SHARE_OPENING);
+    return metadata_can_afford(metadata, bytes + (bytes > SHORT_LIST ? for_files : 0), error);
 }

@@ -26,3 +26,6 @@ gboolean metadata_lacks(const Metadata *metadata, gsize bytes);
  * so that one user's selections never keep others from opening files. */
 gboolean metadata_can_open(Metadata *metadata, gsize bytes, GError **error);
 gboolean metadata_can_afford(Metadata *metadata, gsize bytes, GError **error);
+
+/* The same for the numbers of a pick file, which also leave space for other selections. */
+gboolean metadata_can_list(Metadata *metadata, gsize bytes, GError **error);

@@ -138,7 +138,7 @@ SliceList *select_picked(const SliceList *list, const Picks *picks, GError **err
 {
     if (!select_check_picks(list, picks, list->summary.events, error))
         return NULL;
-    if (!metadata_can_afford(list->metadata, picks->count * sizeof(Pick), error)) {
+    if (!metadata_can_list(list->metadata, picks->count * sizeof(Pick), error)) {
         g_prefix_error(error, "%s: %s: ", list->location, picks->name);
         return NULL;
     }

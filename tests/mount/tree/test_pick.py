@@ -7,7 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from support import samples
+from support import samples, sized
 from support.model import Model, assert_same
 from support.mount import MountError
 from support.product import run_hipofs, wait_until
@@ -139,3 +139,19 @@ def test_selections_that_are_held_open_leave_space_for_others(mount, public_tmp,
         assert picked(mounted / "held.hipo", "few") == [1]
         px = (mounted / "other.hipo/REC_Particle/px").read_bytes()
         assert_same(px, Model.of(file).column("REC::Particle", "px"))
+
+
+def test_lists_of_any_length_leave_space_for_other_selections(mount, tmp_path, picks):
+    file = samples.ordinary_file(records=1, events=100, repeat=200)
+    file.schemas = [*file.schemas, *(sized.bank(f"Wide{n}", n, 40) for n in range(20))]
+    mounted = mount(write(tmp_path / "run.hipo", file), f"picks={picks}", "memory=16M", "nocache")
+    refusals = 0
+    with contextlib.ExitStack() as held:
+        for number, lines in enumerate([20000] * 40 + [2000] * 40):
+            (picks / str(number)).write_text("\n".join(map(str, range(lines))))
+            try:
+                held.enter_context((mounted / f"@pick,{number}/_origin/entry").open("rb"))
+            except OSError:
+                refusals += lines == 2000
+        assert refusals > 0
+        assert (mounted / "@joined/@where,REC_Particle,p.gt.0/REC_Particle/p").read_bytes()
