@@ -216,8 +216,9 @@ def web_token(scope):
 
 @pytest.mark.once
 @pytest.mark.parametrize("scope", ["openid storage.read:/clas12", "read:/"])
-def test_token_of_an_htcondor_job_is_found(federation, tmp_path, monkeypatch, scope):
-    """The first is always tried; of the others, only those that are for reading."""
+@pytest.mark.parametrize("usual", [[], ["opaque"]], ids=len)
+def test_token_of_an_htcondor_job_is_found(federation, tmp_path, monkeypatch, scope, usual):
+    """That of scitokens.use is always tried; of the others, only those that are for reading."""
     federation.token = web_token(scope)
     (tmp_path / "creds").mkdir()
     for name, text in {
@@ -225,7 +226,7 @@ def test_token_of_an_htcondor_job_is_found(federation, tmp_path, monkeypatch, sc
         "broken.use": "{",
         "clas12.top": web_token("storage.read:/refresh"),
         "clas12.use": json.dumps({"access_token": federation.token, "expires_in": 60}, indent=1),
-        "scitokens.use": "opaque",
+        "scitokens.use": "".join(usual),
     }.items():
         (tmp_path / "creds" / name).write_text(text)
     monkeypatch.setenv("BEARER_TOKEN", "")
@@ -234,8 +235,8 @@ def test_token_of_an_htcondor_job_is_found(federation, tmp_path, monkeypatch, sc
     prefix = ["unshare", f"--map-user={random.randrange(1 << 30, 1 << 31)}"]  # with none in /tmp
     assert run_hipofs("--check", RUN, prefix=prefix).returncode == 0
     offered = [token_of(request) for request in federation.origin.requests]
-    assert offered[:3] == [None, "opaque", federation.token]
-    assert set(offered[3:]) == tokens_at(federation.caches[0]) == {federation.token}
+    assert offered[: len(usual) + 1] == [None, *usual]
+    assert set(offered[len(usual) + 1 :]) == tokens_at(federation.caches[0]) == {federation.token}
 
 
 def test_token_file_may_be_json(federation, token_file):

@@ -32,7 +32,8 @@ struct Token {
 typedef struct {
     GPtrArray *candidates;
     gboolean has_found;
-    char *problem; /* the first, or NULL */
+    gboolean is_choosy; /* even the first token must be for reading */
+    char *problem;      /* the first, or NULL */
 } Search;
 
 Token *token_new(const char *path)
@@ -97,7 +98,7 @@ static void take_text(Search *search, const char *place, const char *raw)
     g_autofree char *text = g_strndup(start, end - start);
     if (end[strspn(end, SPACE)]) {
         note_problem(search, place, "it holds something other than one token");
-    } else if (*text && (!search->has_found || is_for_reading(text))) {
+    } else if (*text && (!(search->has_found || search->is_choosy) || is_for_reading(text))) {
         g_ptr_array_add(search->candidates, g_steal_pointer(&text));
         search->has_found = TRUE;
     }
@@ -142,7 +143,17 @@ static int scitokens_first(gconstpointer a, gconstpointer b, gpointer data G_GNU
     return order ? order : strcmp(a, b);
 }
 
-/* HTCondor gives a job a file SERVICE.use for each service that it asked for. */
+static void take_each(Search *search, const Token *token, const GList *names, gboolean is_choosy)
+{
+    for (; names; names = names->next) {
+        g_autofree char *path = g_build_filename(token->condor_directory, names->data, NULL);
+        search->is_choosy = is_choosy && !g_str_equal(names->data, "scitokens.use");
+        take_file(search, token, path);
+    }
+}
+
+/* HTCondor gives a job a file SERVICE.use for each service that it asked for. One that may be for
+ * another service is the last resort. */
 static void take_condor_files(Search *search, const Token *token)
 {
     g_autoptr(GDir) directory = g_dir_open(token->condor_directory, 0, NULL);
@@ -150,10 +161,9 @@ static void take_condor_files(Search *search, const Token *token)
     for (const char *name; directory && (name = g_dir_read_name(directory));)
         if (*name != '.' && g_str_has_suffix(name, ".use"))
             g_queue_insert_sorted(&names, g_strdup(name), scitokens_first, NULL);
-    for (GList *name = names.head; name; name = name->next) {
-        g_autofree char *path = g_build_filename(token->condor_directory, name->data, NULL);
-        take_file(search, token, path);
-    }
+    take_each(search, token, names.head, TRUE);
+    if (!search->has_found)
+        take_each(search, token, names.head, FALSE);
     g_queue_clear_full(&names, g_free);
 }
 
