@@ -134,6 +134,15 @@ static gboolean skim_directory(Skimmer *skimmer, gboolean is_deep, GError **erro
     return TRUE;
 }
 
+/* A key in S3 is not encoded. */
+static char *name_of(const char *location)
+{
+    g_autofree char *name = g_path_get_basename(location);
+    gboolean is_encoded = source_is_url(location) && !g_str_has_prefix(location, "s3:");
+    char *decoded = is_encoded ? g_uri_unescape_string(name, "/") : NULL;
+    return decoded ? decoded : g_steal_pointer(&name);
+}
+
 static gboolean skim_source(Skimmer *skimmer, GError **error)
 {
     Context *context = skimmer->context;
@@ -152,7 +161,7 @@ static gboolean skim_source(Skimmer *skimmer, GError **error)
     add_source(skimmer, "", stat.size);
     context_advance(context, (Progress){.files = 1});
     g_autofree char *location = source_describe(source, "");
-    g_autofree char *name = g_path_get_basename(location);
+    g_autofree char *name = name_of(location);
     skim_or_report(skimmer, "", context->arguments->merged ? context->arguments->merged : name);
     return TRUE;
 }

@@ -319,3 +319,9 @@ def test_index_fills_the_cache(mount, server, tmp_path):
     url, cache = f"{server.url}/run.hipo", tmp_path / "cache"
     assert run_hipofs("--index", "-o", f"cache_dir={cache},keep=REC_Particle", url).returncode == 0
     assert_cache_answers(mount, server, cache)
+
+
+def test_a_skim_of_one_url_has_the_name_of_its_file(server, tmp_path):
+    publish(server.root / "run é.hipo", ordinary_file())
+    done = run_hipofs("--skim", f"{server.url}/run%20%C3%A9.hipo", "@0-1", tmp_path / "out")
+    assert (done.returncode, os.listdir(tmp_path / "out")) == (0, ["run é.hipo"])
