@@ -67,10 +67,9 @@ _hipofs() {
     elif [[ $cur == -* ]]; then
         mapfile -t COMPREPLY < <(compgen -W '-o --foreground --check --index --cat --export
             --skim --overwrite --help --version' -- "$cur")
-    elif [[ " ${words[*]} " =~ \ --(cat|export|skim)\  && $operands -gt 0 ]]; then
+    elif [[ " ${words[*]} " == *" --cat "* && $operands -gt 0 ]] ||
+        [[ " ${words[*]} " == *" --export "* && $operands -gt 1 ]]; then
         _hipofs_unlisted "$cur" || _filedir -d
-    elif ((operands > 0)); then
-        _filedir -d
     elif [[ " ${words[*]}," =~ (,|\ -o\ ?)list[,\ ] ]]; then
         _filedir
     else

@@ -113,8 +113,9 @@ gboolean words_check_not_joined(const Dataset *dataset, const HipoSchema *bank, 
     const HipoSchema *wider = hipo_dictionary_at(joined.banks, bank - hipo_dictionary_at(banks, 0));
     for (guint c = bank->n_columns; c < wider->n_columns; c++)
         if (g_str_equal(wider->columns[c].name, name))
-            return tree_complain(error, ENOENT,
-                                 "the column %s needs @joined/ before it in the path", name);
+            return tree_complain(
+                error, ENOENT,
+                "the column %s needs @joined/ before it in the path, and before any @only", name);
     return TRUE;
 }
 

@@ -42,8 +42,8 @@ static gboolean check_is_whole(const Walk *walk, const Url *from, const Url *to,
     return source_refuse(
         error, EIO,
         "an XRootD redirector lists the files of only one data server, so some could be "
-        "missing; give a list of the files' URLs with -o list, or the URL at a data server "
-        "that has them all, such as %s",
+        "missing; give a list of the files' URLs with -o list, or a data server's own URL if you "
+        "know that it has them all (one of the servers is %s)",
         to->origin);
 }
 
