@@ -2,25 +2,30 @@
 #include "tree/history.h"
 
 #include "tree/memo.h"
+#include "view/root/root.h"
 
 #define PATHS_REMEMBERED 65536
+#define SHAPES_REMEMBERED 256
 
 struct History {
     Faults *faults;
     Memo *versions; /* by path: the one that was last served */
     Memo *names;    /* by the path below its file: whether it was last found */
+    Memo *shapes;   /* by dictionary: that of the last ROOT file */
 };
 
 History *history_new(Engine *engine, Faults *faults)
 {
     History *history = g_new(History, 1);
     *history = (History){faults, memo_of_numbers(engine, PATHS_REMEMBERED),
-                         memo_of_numbers(engine, PATHS_REMEMBERED)};
+                         memo_of_numbers(engine, PATHS_REMEMBERED),
+                         memo_of_numbers(engine, SHAPES_REMEMBERED)};
     return history;
 }
 
 void history_free(History *history)
 {
+    memo_free(history->shapes);
     memo_free(history->names);
     memo_free(history->versions);
     g_free(history);
@@ -86,4 +91,16 @@ void history_note_name(History *history, uid_t user, const TreePath *path, gbool
                                   "has passed over others; read @all in their place"
                                 : "only some of the files have this: this one does not, so a "
                                   "glob passes over it; read @all in their place");
+}
+
+void history_note_shape(History *history, const TreePath *path, const ViewSpec *spec)
+{
+    Digest key = *dataset_dictionary_id(spec->dataset);
+    digest_add_number(&key, spec->user);
+    if ((spec->format == VIEW_ROOT || spec->format == VIEW_STREAM_ROOT) &&
+        differs(history->shapes, key, root_shape(spec), TRUE))
+        faults_report_doubt(history->faults, spec->user, path,
+                            "a bank has scalars in one ROOT file and arrays in another, which "
+                            "TChain and hadd misread; read @all/events.root, or leave the bank "
+                            "out with @only");
 }

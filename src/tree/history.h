@@ -4,6 +4,7 @@
 
 #include "engine/engine.h"
 #include "tree/faults.h"
+#include "view/view.h"
 
 typedef struct History History;
 
@@ -27,3 +28,6 @@ void history_note_missing(History *history, const Caller *caller, const TreePath
 
 /* Reports a name such as @only,MC_Lund that has been found in some files and not in others. */
 void history_note_name(History *history, uid_t user, const TreePath *path, gboolean is_found);
+
+/* For a view that has been opened. Reports a ROOT file that would not chain with an earlier one. */
+void history_note_shape(History *history, const TreePath *path, const ViewSpec *spec);

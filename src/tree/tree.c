@@ -209,8 +209,10 @@ View *tree_open(Tree *tree, const Caller *caller, const TreePath *path, Finding 
         !datasets_measure(tree->datasets, caller, path, &target, finding, error))
         return NULL;
     View *view = view_open(&target.spec, caller->cancel, error);
-    if (view)
-        history_note_served(tree->history, caller->user.uid, target.trail);
+    if (!view)
+        return NULL;
+    history_note_served(tree->history, caller->user.uid, target.trail);
+    history_note_shape(tree->history, path, &target.spec);
     return view;
 }
 

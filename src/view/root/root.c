@@ -16,6 +16,7 @@
 typedef struct {
     Layout layout;
     Interest *interest; /* a column for each branch */
+    guint64 shape;
 } Shared;
 
 typedef struct {
@@ -94,6 +95,14 @@ static Interest *interest_in(const Layout *layout)
     return interest_new(layout->events->dataset, columns, layout->branches->len);
 }
 
+static guint64 shape_of(const Layout *layout)
+{
+    Digest kinds = {0};
+    for (guint i = 0; i < layout->branches->len; i++)
+        digest_add_number(&kinds, root_layout_branch(layout, i)->kind);
+    return kinds.low;
+}
+
 /* The dataset owns the result. */
 static Shared *shared_of(const ViewSpec *spec, Cancel *cancel, GError **error)
 {
@@ -109,8 +118,14 @@ static Shared *shared_of(const ViewSpec *spec, Cancel *cancel, GError **error)
         return NULL;
     root_head_measure(layout);
     shared->interest = interest_in(layout);
+    shared->shape = shape_of(layout);
     return dataset_remember(spec->dataset, key_of(spec), g_steal_pointer(&shared), size,
                             (GDestroyNotify)shared_free);
+}
+
+guint64 root_shape(const ViewSpec *spec)
+{
+    return ((const Shared *)dataset_recall(spec->dataset, key_of(spec)))->shape;
 }
 
 /* The layout of stream.root may take a look at one record. */

@@ -16,8 +16,8 @@ import uproot
 from support.model import Model
 from support.product import run_hipofs
 from support.root import root_environment
-from support.samples import large_file, ordinary_file
-from support.writer import File, write
+from support.samples import CONFIG, large_file, ordinary_file
+from support.writer import Event, File, Record, write
 
 FILE = ordinary_file(records=3, events=20)
 PX = "REC_Particle/px"
@@ -253,6 +253,17 @@ def test_nor_does_a_glob_that_drops_a_file_for_lack_of_a_bank(job, tmp_path, pat
     done = job("data", "sh", "-c", f"cat mnt/{path}/{PX} | wc -c")
     assert done.returncode == status
     assert ("only some of the files" in done.stderr) == bool(status)
+
+
+@pytest.mark.parametrize(
+    ("datasets", "status"),
+    [("*.hipo", UNSOUND), ("@all/@parts/*", UNSOUND), ("@all", 0), ("*.hipo/@only,REC_Traj", 0)],
+)
+def test_nor_does_a_job_with_root_files_that_would_not_chain(job, tmp_path, datasets, status):
+    twice = File(FILE.schemas, [Record([Event([CONFIG.bank(run=[1, 2])])])])
+    write_three(tmp_path / "data", lambda path: write(path, twice))
+    done = job("data", "sh", "-c", f"cat mnt/{datasets}/events.root | wc -c")
+    assert (done.returncode, "arrays in another" in done.stderr) == (status, bool(status))
 
 
 def test_nor_does_a_loop_over_the_parts_of_no_file(job, tmp_path):
