@@ -62,7 +62,8 @@ def test_the_readme_is_everywhere_and_its_names_exist(mount, tmp_path):
     for directory in ("a.hipo", "@all/@tag0"):
         assert (mounted / directory / "README.txt").read_text() == text
         assert (mounted / directory / "README.txt").stat().st_size == len(text)
-    for word, example in (("BANK", "REC_Particle"), ("COLUMN", "px"), ("CONDITION", "px.gt.0")):
+    examples = {"BANK": "REC_Particle", "COLUMN": "px", "CONDITION": "px.gt.0", "SIZE": "32M"}
+    for word, example in examples.items():
         text = text.replace(word, example)
     names = re.findall(r"^  (\S+)", text, re.MULTILINE)
     assert len(names) > 10
