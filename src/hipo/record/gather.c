@@ -1,4 +1,5 @@
-/* Joins the short runs that each event holds of a column. */
+/* Joins the short runs that each event holds of a column. Events are prefetched, and a short run is
+ * copied without a call, into space that has slack. */
 #include "hipo/record/layout.h"
 
 #include <string.h>
