@@ -11,8 +11,9 @@ import psutil
 import pytest
 from distributed import Client
 
-from support import product, samples, watchdog, writer
+from support import product, samples, writer
 from support.cluster import Cluster, user_environment
+from support.command import is_mounted
 from support.model import Model
 from support.product import PATIENCE, assert_clean, wait_until
 
@@ -36,10 +37,6 @@ def write_run(path, seed=0):
     file = samples.ordinary_file(seed)
     writer.write(path, file)
     return Model.of(file).column("REC::Particle", "px").tobytes()
-
-
-def is_mounted(path):
-    return path in watchdog.fuse_mounts()
 
 
 def daemons_of(mountpoint):

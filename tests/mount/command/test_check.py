@@ -1,17 +1,22 @@
-"""hipofs --check names each fault, and counts what is no fault but is not shown."""
+"""hipofs --check names each fault, and counts what is no fault but is not shown.
 
+--index goes through a directory in the same way.
+"""
+
+import os
 import re
+import signal
 import struct
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from support import samples
+from support.command import FILE, Terminal, assert_refused
 from support.damage import DAMAGES, flip
 from support.product import run_hipofs
 from support.writer import Event, File, Node, Record, Schema, write
-
-FILE = samples.ordinary_file()
 
 
 def faults(source, *options, **settings):
@@ -115,3 +120,65 @@ def test_the_records_of_one_file_are_read_in_parallel_and_once(shim, tmp_path):
     assert faults(written, "-o", "io_depth=4,memory=64M", env=shim.environment) == []
     assert max(read.in_flight for read in shim.reads()) > 1
     assert 0.99 * written.size < sum(read.length for read in shim.reads()) < 1.1 * written.size
+
+
+@pytest.mark.parametrize("action", ["--check", "--index"])
+def test_a_tree_with_link_loops_is_gone_through_once(tmp_path, action):
+    for name in ("a.hipo", "x/b.HIPO", "x/y.hipo/c.hipo"):
+        write(tmp_path / name, FILE)
+    (tmp_path / "x/up").symlink_to("..")
+    (tmp_path / "twin").symlink_to("x")
+    (tmp_path / "self").symlink_to("self")
+    done = run_hipofs(action, tmp_path)
+    assert (done.returncode, done.stdout) == (0, "")
+    *notes, summary = done.stderr.replace(f"{tmp_path}", "top").splitlines()
+    assert re.fullmatch(r"hipofs: \w+ 3 files.*: 0 faults", summary)
+    assert notes == [
+        f"hipofs: not {action[2:]}ed: top/twin/up: it is the same directory as top",
+        f"hipofs: not {action[2:]}ed: top/x: it is the same directory as top/twin",
+    ]
+
+
+@pytest.mark.parametrize("action", ["--check", "--index"])
+def test_what_a_tree_leaves_unexamined_is_named_with_the_reason(tmp_path, action):
+    def notes(*options):
+        done = run_hipofs(action, *options, tmp_path)
+        assert (done.returncode, done.stdout) == (0, "")
+        return done.stderr
+
+    write(tmp_path / "sub/run.h5", FILE)
+    assert re.fullmatch(rf"hipofs: \w+ nothing: {tmp_path}: .* names=.*\n", notes())
+    assert re.fullmatch(r".* nothing: .* match=x admits none .*\n", notes("-onames=*.h5,match=x"))
+    write(tmp_path / "run.hipo", FILE)
+    (tmp_path / "._run.hipo").write_bytes(bytes(4096))
+    hidden, unmatched, summary = notes("-onames=*.h5+*.hipo,match=*o").splitlines()
+    assert hidden.endswith("/._run.hipo: its name begins with a dot")
+    assert unmatched.endswith(": 1 file that match=*o leaves out")
+    assert re.search(r" 1 file\b.*: 0 faults", summary)
+
+
+@pytest.mark.parametrize("action", ["--check", "--index"])
+def test_each_fault_in_a_tree_is_a_line(source, tmp_path, action):
+    write(tmp_path / "bad\n.hipo", FILE).ruin(1)
+    (tmp_path / "dangling.hipo").symlink_to("nowhere")
+    (tmp_path / "empty.hipo").touch()
+    done = run_hipofs(action, tmp_path)
+    names = sorted(Path(line.split(": ")[0]).name for line in done.stdout.splitlines())
+    assert (done.returncode, names) == (1, [r"bad\x0a.hipo", "dangling.hipo", "empty.hipo"])
+    assert re.search(r" 4 files.*: 3 faults\n$", done.stderr)
+    assert_refused(run_hipofs(action, tmp_path / "missing"), 3, "No such file")
+
+
+def test_check_uses_no_cache(source, tmp_path):
+    assert run_hipofs("--check", "-o", f"cache_dir={tmp_path}/cache", source).returncode == 0
+    assert not (tmp_path / "cache").exists()
+
+
+def test_a_hung_file_holds_up_no_other_and_ctrl_c_ends_the_bar(source, shim, start, tmp_path):
+    write(tmp_path / "second.hipo", FILE)
+    shim.hang(source)
+    terminal = Terminal(start, "--check", tmp_path, env=shim.environment)
+    terminal.wait_for(rb" 50% \[#+\.+\] \d+ MB/s, 1/2 files")
+    os.write(terminal.keys, b"\x03")
+    assert terminal.finish() == -signal.SIGINT
+    assert terminal.screen.replace(b"^C", b"").endswith(b"\r\x1b[K")

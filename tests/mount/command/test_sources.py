@@ -28,12 +28,6 @@ def runs(public_tmp):
     ]
 
 
-@pytest.fixture
-def target(tmp_path):
-    (tmp_path / "mnt").mkdir()
-    return tmp_path / "mnt"
-
-
 def listing(path, *lines):
     path.parent.mkdir(exist_ok=True)
     path.write_text("".join(f"{line}\n" for line in lines))
