@@ -52,7 +52,7 @@ def assert_no_byte_twice(reads):
 
 @pytest.fixture
 def data(tmp_path, source):
-    """A source directory with the large file, and the files that settle() needs."""
+    """A source directory with the large file. settle() adds more."""
     (tmp_path / "data").mkdir()
     (tmp_path / "data/large.hipo").symlink_to(source.path)
     return tmp_path / "data"
@@ -66,16 +66,19 @@ def settle(data, shim):
     begun in turn, and so is readahead, so whatever was due earlier has gone first. Of that, only
     io_depth - 1 reads can still be missing from the log.
     """
-    *read, begun = (write(data / f"later/{n}.hipo", ordinary_file(n)) for n in range(3))
-    record = begun.records[0]
-
-    def is_begun():
-        reads = shim.reads(begun)
-        return any(r.offset == record.position and r.length > record.payload_length for r in reads)
+    calls = itertools.count()
 
     def wait(mounted):
+        later = f"later{next(calls)}"
+        *read, begun = (write(data / later / f"{n}.hipo", ordinary_file(n)) for n in range(3))
+        record = begun.records[0]
+
+        def is_begun():
+            reads = (r for r in shim.reads(begun) if r.offset == record.position)
+            return any(r.length > record.payload_length for r in reads)
+
         for written in read:
-            check(mounted / "later" / written.path.name, written)
+            check(mounted / later / written.path.name, written)
         wait_until(is_begun, "the third file to be begun")
 
     return wait
@@ -237,7 +240,7 @@ def test_a_reader_who_jumps_about_has_no_file_begun(watched, shim, data, run_lis
     visited = [run_list[i] for i in (3, 0, 2)]
     for written in visited:
         check(mounted / "runs" / written.path.name, written)
-    settle(mounted)
+        settle(mounted)  # A daemon that lags by several files skips some.
     read = {call.path for call in shim.reads(data / "runs")}
     assert read == {each.path.resolve() for each in visited}
 
