@@ -56,13 +56,15 @@ void op_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info)
         fuse_reply_err(request, EROFS);
         return;
     }
-    const Fs *fs = fuse_req_userdata(request);
+    Fs *fs = fuse_req_userdata(request);
     Node *node = nodes_get(fs->nodes, id);
     gboolean is_report = node->path.kind == TREE_REPORT;
     info->direct_io = tree_is_direct(&node->path);
     info->keep_cache = !info->direct_io;
     Call *call = call_new(fs->calls, is_report ? &report : &view, request, node);
     opening_begin(call, fs->files, info);
+    if (info->direct_io && !is_report)
+        maps_note_open(&fs->maps, fuse_req_ctx(request)->pid, ((Opening *)call)->file);
     if (is_report && !call->caller.is_guest)
         call_run(call);
     else
@@ -137,6 +139,21 @@ static gboolean was_just_interrupted(OpenFile *file)
     return when && this_second() - when <= 1;
 }
 
+/* Returns whether the read is to be declined. Only a direct one has a lock owner. */
+static gboolean note_read(Fs *fs, OpenFile *file, size_t size, off_t position,
+                          const struct fuse_file_info *info)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&file->lock);
+    file->was_read = TRUE;
+    if (!file->is_direct)
+        return FALSE;
+    if (view_is_parquet(file->view) &&
+        guesses_decline(&file->guesses, file->engine, info->lock_owner != 0, position, size))
+        return TRUE;
+    direct_note_read(&fs->direct, size);
+    return FALSE;
+}
+
 void op_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t position,
              struct fuse_file_info *info)
 {
@@ -145,10 +162,10 @@ void op_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t position,
     Fs *fs = fuse_req_userdata(request);
     g_autoptr(OpenFile) file = open_files_get(fs->files, info);
     int failure = g_atomic_int_get(&file->failure);
-    if (file->is_direct)
-        direct_note_read(&fs->direct, size);
     if (!file->view) {
         open_file_reply_bytes(file, request, size, position);
+    } else if (note_read(fs, file, size, position, info)) {
+        fuse_reply_err(request, EIO);
     } else if (failure || was_just_interrupted(file)) {
         fuse_reply_err(request, failure ? failure : EINTR);
     } else {
@@ -174,6 +191,39 @@ static int report_interruption(fuse_req_t request, fuse_ino_t id)
     return EIO;
 }
 
+typedef struct {
+    Call call;
+    pid_t thread;
+    gboolean is_mapped;
+} Closing;
+
+static gboolean look_for_map(Call *call, G_GNUC_UNUSED GError **error)
+{
+    Closing *closing = (Closing *)call;
+    closing->is_mapped = maps_has_numpy_and(closing->thread, call->node->path.number);
+    return TRUE;
+}
+
+static void reply_close(Call *call, fuse_req_t request)
+{
+    fuse_reply_err(request, ((Closing *)call)->is_mapped ? ENODEV : 0);
+}
+
+static gboolean may_be_mapped(fuse_req_t request, OpenFile *file)
+{
+    Fs *fs = fuse_req_userdata(request);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&file->lock);
+    return maps_note_close(&fs->maps, fuse_req_ctx(request)->pid, file) && !file->was_read;
+}
+
+static void refuse_map(fuse_req_t request, fuse_ino_t id)
+{
+    static const CallType type = {sizeof(Closing), look_for_map, reply_close};
+    Closing *closing = op_call_new(&type, request, id);
+    closing->thread = fuse_req_ctx(request)->pid;
+    call_submit(&closing->call, WORK_NAMES, NULL);
+}
+
 /* numpy.fromfile ignores a failed read, but not a failed close. */
 void op_flush(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info)
 {
@@ -181,9 +231,12 @@ void op_flush(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info)
     g_autoptr(OpenFile) file = open_files_get(fs->files, info);
     if (g_atomic_int_get(&file->failure))
         fuse_reply_err(request, EIO);
+    else if (g_atomic_int_get(&file->interrupted))
+        fuse_reply_err(request, report_interruption(request, id));
+    else if (may_be_mapped(request, file))
+        refuse_map(request, id);
     else
-        fuse_reply_err(request,
-                       g_atomic_int_get(&file->interrupted) ? report_interruption(request, id) : 0);
+        fuse_reply_err(request, 0);
 }
 
 void op_release(fuse_req_t request, G_GNUC_UNUSED fuse_ino_t id, struct fuse_file_info *info)

@@ -41,6 +41,7 @@ static void clear(gpointer pointer)
     OpenFile *file = pointer;
     open_file_set_bytes(file, NULL);
     g_clear_pointer(&file->view, view_free);
+    guesses_clear(&file->guesses, file->engine);
     g_mutex_clear(&file->lock);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fs/call.h"
+#include "fs/guesses.h"
 #include "view/view.h"
 
 typedef struct OpenFiles OpenFiles;
@@ -14,10 +15,10 @@ typedef struct {
     gint failure;       /* atomic: the errno value of a failed read, which later reads repeat */
     gint interrupted;   /* atomic: when a signal last cut off a read, or 0 */
 
-    /* Without a view, the content is held whole: a listing, or a report such as .stats.json. */
-    GMutex lock; /* guards the rest */
-    GBytes *bytes;
+    GMutex lock;   /* guards the rest */
+    GBytes *bytes; /* without a view, all the content: a listing, or a report such as .stats.json */
     gboolean was_read;
+    Guesses guesses;
 } OpenFile;
 
 OpenFiles *open_files_new(Engine *engine);

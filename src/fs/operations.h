@@ -3,6 +3,7 @@
 
 #include "fs/direct.h"
 #include "fs/fs.h"
+#include "fs/maps.h"
 #include "fs/open_files.h"
 
 /* Immutable after fs_start(). */
@@ -15,6 +16,7 @@ struct Fs {
     Calls *calls;
     Nodes *nodes;
     OpenFiles *files;
+    Maps maps; /* atomic */
 };
 
 /* call_new(), for an inode that the kernel has named. */

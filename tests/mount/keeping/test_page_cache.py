@@ -1,16 +1,20 @@
 """Which reads pass through the kernel's page cache."""
 
+import errno
+import mmap
 import os
 import platform
 import re
 import subprocess
+import sys
 
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+import uproot
 
 from support.model import Model, assert_same
-from support.sized import bank, sized_file
+from support.sized import EVENTS, RECORDS, bank, sized_file
 from support.writer import write
 
 
@@ -72,3 +76,72 @@ def test_after_a_reader_of_small_pieces_it_is_used_again(mount, source):
         while file.read(4096):
             pass
     assert [reaches_the_daemon(mounted, source, "Large/c1") for _ in range(2)] == [True, False]
+
+
+needs_direct_mmap = pytest.mark.skipif(not HAS_DIRECT_MMAP, reason="needs Linux 6.6, libfuse 3.14")
+
+
+@needs_direct_mmap
+def test_ranges_that_pyarrow_announces_cost_no_reading(mount, tmp_path):
+    written = write(tmp_path / "run.hipo", sized_file((bank("Large", 1, 16), 8)))
+    mounted = mount(written, "memory=32M", "nocache")
+    columns = [f"Large.list.element.c{i}" for i in (0, 4, 8, 12)]
+    with pq.ParquetFile(mounted / "events.parquet", pre_buffer=True) as parquet:
+        counted = mounted.idle_stats()["records_read"]
+        batches = parquet.iter_batches(EVENTS, columns=columns, use_threads=False)
+        assert sum(batch.num_rows for batch in batches) == RECORDS * EVENTS
+    assert mounted.idle_stats()["records_read"] - counted <= 1.2 * RECORDS
+    assert (mounted / ".failures.txt").read_text() == ""
+
+
+@needs_direct_mmap
+@pytest.mark.parametrize("advice", ["MADV_NORMAL", "MADV_RANDOM", "MADV_WILLNEED"])
+def test_a_parquet_file_can_be_mapped_after_it_was_read(mount, source, advice):
+    path = mount(source) / "Large/table.parquet"
+    # In a process of its own, since a page that fails is a SIGBUS.
+    script = f"""
+import mmap, sys
+with open(sys.argv[1], "rb", buffering=0) as file:
+    file.read(4)
+    mapped = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
+    mapped.madvise(mmap.{advice})
+    sys.stdout.buffer.write(mapped[:])
+"""
+    assert_same(subprocess.check_output([sys.executable, "-c", script, path]), path.read_bytes())
+
+
+def test_numpy_cannot_map_events_root_and_uproot_then_reads_it_plainly(mount, source):
+    mounted = mount(source)
+    path = mounted / "events.root"
+    with pytest.raises(OSError, match=os.strerror(errno.ENODEV)):
+        np.memmap(path, "u1", "r")
+    path.open("rb").close()
+    with uproot.open(path, handler=uproot.MemmapSource) as file:
+        assert file.file.source.fallback is not None
+        values = np.concatenate(file["events"]["Large_c0"].array(library="np"))
+    assert_same(values, Model.of(source.file).column("Large", "c0"))
+    assert (mounted / ".failures.txt").read_text() == ""
+
+
+@needs_direct_mmap
+def test_a_map_in_one_thread_does_not_fail_the_files_that_another_closes(mount, source):
+    """uproot's fallback opens ten, and may read only one."""
+    path = mount(source) / "events.root"
+    with (
+        path.open("rb") as held,
+        mmap.mmap(held.fileno(), 0, prot=mmap.PROT_READ) as mapped,
+        uproot.open(path, handler=uproot.MemmapSource) as file,
+    ):
+        assert (mapped[:4], file.keys(cycle=False)) == (b"root", ["events"])
+
+
+@needs_direct_mmap
+def test_other_programs_can_map_events_root(mount, source):
+    path = mount(source) / "events.root"
+    script = """
+import mmap, sys
+with open(sys.argv[1], "rb") as file:
+    mapped = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
+sys.stdout.buffer.write(mapped[:])
+"""
+    assert_same(subprocess.check_output([sys.executable, "-c", script, path]), path.read_bytes())
