@@ -25,9 +25,10 @@ struct Interest {
     GMutex lock;   /* guards the rest, and the followers' fields; taken before a reader's */
     GQueue joined; /* Item, the most recently read first */
     guint64 clock;
-    guint64 last_join;
-    guint64 changes; /* of joined's members */
+    guint64 last_join; /* one more than the clock when a read last made a column join; or 0 */
+    guint64 changes;   /* of joined's members */
     guint readers;
+    Steps steps;
     Item items[];
 };
 
@@ -60,6 +61,7 @@ Interest *interest_new(const Dataset *dataset, const InterestColumn *columns, gu
 {
     Interest *interest = g_malloc0(interest_size(count));
     interest->count = count;
+    interest->steps = (Steps){dataset_cache(dataset)};
     g_mutex_init(&interest->lock);
     for (guint i = 0; i < count; i++) {
         interest->items[i] = (Item){columns[i], .slice = G_MAXSIZE};
@@ -85,6 +87,27 @@ void interest_announce(Interest *interest, guint column)
     join(interest, item);
 }
 
+/* Of the values alone. */
+static guint64 bytes_in(const Interest *interest, Stretch piece)
+{
+    guint64 bytes = 0;
+    for (const GList *link = interest->joined.head; link; link = link->next) {
+        const InterestColumn *column = &((const Item *)link->data)->column;
+        const guint64 *rows = column->table->slice_rows;
+        if (column->id.kind == COLUMN_VALUES)
+            bytes += (rows[piece.end] - rows[piece.first]) *
+                     column_type(column->bank, column->id)->width;
+    }
+    return bytes;
+}
+
+void interest_begin(Interest *interest, Stretch piece)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&interest->lock);
+    gboolean is_new = !interest->items[piece.column].link.data;
+    steps_note(&interest->steps, piece, bytes_in(interest, piece), is_new);
+}
+
 Follower *follower_new(Interest *interest, const ViewSpec *spec)
 {
     Follower *follower = g_malloc0(sizeof *follower + interest->count);
@@ -97,7 +120,8 @@ void follower_free(Follower *follower)
     if (follower->reader) {
         reader_free(follower->reader);
         g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&follower->interest->lock);
-        follower->interest->readers--;
+        if (--follower->interest->readers == 0)
+            steps_end(&follower->interest->steps);
     }
     g_free(follower);
 }
@@ -154,11 +178,13 @@ Reader *follower_read(Follower *follower, guint column, gsize slice)
     }
     Item *item = &interest->items[column];
     if (!item->link.data)
-        interest->last_join = interest->clock;
+        interest->last_join = interest->clock + 1;
     /* Each thread of a client is about to ask for the same further columns. */
-    if (interest->clock - interest->last_join <= interest->readers &&
-        !dataset_is_declared(follower->spec->dataset))
-        reader_expect_more(follower->reader);
+    gboolean has_just_grown =
+        interest->last_join > 0 && interest->clock < interest->last_join + interest->readers;
+    Stretch step = steps_to_learn(&interest->steps, slice);
+    if ((has_just_grown || step.end > 0) && !dataset_is_declared(follower->spec->dataset))
+        reader_expect_more(follower->reader, step.first, step.end);
     if (item->slice != slice) {
         item->slice = slice;
         item->pieces = MIN(item->pieces + 1, TOTAL_CREDIT);

@@ -6,6 +6,7 @@
  * All functions may be called from any thread. */
 #pragma once
 
+#include "view/steps.h"
 #include "view/view.h"
 
 typedef struct Interest Interest;
@@ -31,6 +32,9 @@ void follower_free(Follower *follower);
 
 /* Says that a column will be read in one more piece, though not yet. */
 void interest_announce(Interest *interest, guint column);
+
+/* Says that a read begins with a piece's first byte, before follower_read(). It needs tables. */
+void interest_begin(Interest *interest, Stretch piece);
 
 /* Says that a column is about to be read in the piece of the file, such as a basket, that begins at
  * this slice. Returns the open's reader, which then has just the columns of the interest. */

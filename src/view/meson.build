@@ -5,6 +5,7 @@ view_sources = files(
   'interest.c',
   'names.c',
   'raw.c',
+  'steps.c',
   'values.c',
   'view.c',
 )

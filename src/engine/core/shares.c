@@ -12,6 +12,7 @@ static const guint8 parts[N_SHARES] = {
     [SHARE_SAVING] = 16,     [SHARE_GLANCE] = 4,        [SHARE_READAHEAD] = 8,
     [SHARE_DISK_TABLES] = 2, [SHARE_REPLIES] = 4,       [SHARE_FOOTER] = 16,
     [SHARE_INODES] = 4,      [SHARE_MEMO] = 2,          [SHARE_OPENING] = 4,
+    [SHARE_CLAIMS] = 48,     [SHARE_STEP] = 42,
 };
 
 guint64 share_of(guint64 memory, Share share)

@@ -24,6 +24,8 @@ typedef enum {
     SHARE_DISK_TABLES,   /* of the disk cache's segments */
     SHARE_REPLIES,       /* what unsaved columns leave for replies, which cannot wait */
     SHARE_FOOTER,        /* what an open file holds that describes its layout */
+    SHARE_CLAIMS,        /* the columns that readers are about to come back for */
+    SHARE_STEP,          /* of that, the slices in which a reader is still showing its columns */
     SHARE_INODES,
     SHARE_MEMO, /* each table of remembered names or sizes */
     N_SHARES,

@@ -85,7 +85,7 @@ static Readahead *readahead_of(Reader *reader)
     if (reader->kind != READER_FIXED)
         readahead_share_starts(reader->readahead);
     if (reader->kind == READER_GROWING || reader->kind == READER_QUERY)
-        readahead_expect_more(reader->readahead);
+        readahead_expect_more(reader->readahead, 0, 0);
     return reader->readahead;
 }
 
@@ -114,9 +114,9 @@ static void add_column(Reader *reader, const HipoSchema *bank, ColumnId id,
     }
 }
 
-void reader_expect_more(Reader *reader)
+void reader_expect_more(Reader *reader, gsize first, gsize end)
 {
-    readahead_expect_more(readahead_of(reader));
+    readahead_expect_more(readahead_of(reader), first, end);
 }
 
 void reader_add(Reader *reader, const HipoSchema *bank, ColumnId id)

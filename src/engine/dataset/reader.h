@@ -29,8 +29,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reader, reader_free)
 /* Adds a column of one of the dataset's tables, unless it has it already. */
 Column *reader_column(Reader *reader, const Table *table, ColumnId id);
 
-/* Has the next few records kept whole, since more columns are about to join. */
-void reader_expect_more(Reader *reader);
+/* More columns are about to join; see readahead_expect_more(). */
+void reader_expect_more(Reader *reader, gsize first, gsize end);
 
 /* The rest reads a few slices at a time, with no count of the others. The slices must be known, as
  * they are after a table_count() of _events, which takes a pass only under a condition or salvage.

@@ -201,6 +201,7 @@ static GPtrArray *plan_tested(const FileRequest *filtered, const RecordFacts *fa
         allowance->memory -= (double)((PlannedBlock *)plan->pdata[i])->size / length;
     allowance->memory = MAX(allowance->memory, 0);
     allowance->disk = 0;
+    allowance->glance = 0;
     return plan_record(&request, facts);
 }
 

@@ -180,11 +180,10 @@ static int by_size(gconstpointer a, gconstpointer b)
     return (left > right) - (left < right);
 }
 
-/* The banks that are read come first, and then the smallest. */
+/* The smallest banks come first. */
 static void add_everything(Planner *planner, Step step)
 {
     const RecordFacts *facts = planner->facts;
-    add_rest_of_own_banks(planner, step);
     plan_of(planner, hipo_events_schema());
     for (guint i = 0; i < hipo_dictionary_count(facts->banks); i++) {
         const HipoSchema *bank = hipo_dictionary_at(facts->banks, i);
@@ -194,6 +193,20 @@ static void add_everything(Planner *planner, Step step)
     g_ptr_array_sort(planner->banks, by_size);
     for (guint i = 0; i < planner->banks->len; i++)
         add_bank(planner, planner->banks->pdata[i], NULL, step);
+}
+
+/* A reader that shows its columns one by one mostly finishes a bank before it begins the next. */
+static void add_glance(Planner *planner)
+{
+    const ColumnSet *columns = planner->request->columns;
+    const Allowance *allowance = &planner->request->allowance;
+    Step step = {PART_DROPPABLE, RETAIN_TRANSIENT,
+                 MIN(planner->spent + allowance->most, allowance->glance)};
+    if (columns->banks->len > 0)
+        add_bank(planner, plan_of(planner, column_set_at(columns, columns->banks->len - 1)->bank),
+                 NULL, step);
+    add_set(planner, planner->request->habitual, step);
+    add_everything(planner, step);
 }
 
 /* Whoever reads an events file, as ROOT does, tells all columns as a library call would.
@@ -236,13 +249,12 @@ GPtrArray *plan_record(const FileRequest *request, const RecordFacts *facts)
         add_set(&planner, request->declared, needed); /* rule 2 */
     if (breadth == BREADTH_USUAL)
         add_set(&planner, request->habitual, needed); /* rule 3 */
-    if (keeps_spare && !keeps_all)
-        add_rest_of_own_banks(&planner, (Step){spare, RETAIN_KEPT, memory}); /* rule 4 */
+    if (keeps_spare)                                  /* rule 4 */
+        add_rest_of_own_banks(&planner, (Step){spare, RETAIN_KEPT, keeps_all ? limit : memory});
     if (keeps_spare && keeps_all)
         add_everything(&planner, (Step){spare, RETAIN_KEPT, limit}); /* rule 5 */
 
-    if (breadth == BREADTH_ALL)
-        add_everything(&planner,
-                       (Step){PART_DROPPABLE, RETAIN_TRANSIENT, planner.spent + allowance->most});
+    if (allowance->glance > 0 && !facts->is_split)
+        add_glance(&planner);
     return planner.blocks;
 }

@@ -19,7 +19,6 @@ typedef enum {
     BREADTH_NONE,
     BREADTH_DECLARED, /* what keep= and the dataset name */
     BREADTH_USUAL,    /* those, habits, and spare columns */
-    BREADTH_ALL,      /* everything at once, for a short while */
 } Breadth;
 
 /* How much may be kept of a record. */
@@ -28,6 +27,7 @@ typedef struct {
     double disk;
     gsize least_length; /* a shorter record counts as this long */
     gsize most;         /* in memory; also the most for one block */
+    gsize glance;       /* up to this, all further columns are held for a short while; or 0 */
 } Allowance;
 
 /* In the terms of a dataset's dictionary. It belongs to one thread. */

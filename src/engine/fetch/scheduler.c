@@ -205,9 +205,10 @@ static gboolean may_start(const Scheduler *scheduler, const Job *job)
     FileLoad load = load_of(scheduler, job->file);
     if (load.running >= depth(scheduler) || load.reading >= scheduler->setup.io_depth)
         return FALSE;
+    const Pool *inputs = scheduler->setup.inputs;
     return scheduler->input_bytes + job->input_bytes +
                MIN(load.input_bytes, ENOUGH_FOR_OTHER_FILES) <=
-           pool_limit(scheduler->setup.inputs);
+           (load.running > 0 ? pool_room(inputs) : pool_limit(inputs));
 }
 
 static Job *start_from(Scheduler *scheduler, GQueue *queue, gint64 patience)

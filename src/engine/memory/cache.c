@@ -90,6 +90,11 @@ gsize cache_limit(const Cache *cache)
     return cache->limit;
 }
 
+gsize cache_share(const Cache *cache, Share share)
+{
+    return share_of(cache->limit - slabs_claimed(&cache->slabs), share);
+}
+
 /* Whether this much could be had without waiting for the saver. */
 static gboolean is_within_reach(const Cache *cache, gsize bytes)
 {
@@ -99,7 +104,23 @@ static gboolean is_within_reach(const Cache *cache, gsize bytes)
 
 gboolean cache_has_headroom(const Cache *cache)
 {
-    return is_within_reach(cache, MIN(share_of(cache->limit, SHARE_HEADROOM), MAX_HEADROOM));
+    gsize headroom = MIN(share_of(cache->limit, SHARE_HEADROOM), MAX_HEADROOM);
+    return is_within_reach(cache, slabs_room_for_readers(&cache->slabs, headroom));
+}
+
+static void keep_headroom(Cache *cache)
+{
+    if (cache->wake_saver && !cache_has_headroom(cache)) {
+        cache->is_filling = TRUE;
+        cache->wake_saver(cache->saver);
+    }
+}
+
+void cache_claim(Cache *cache, gssize bytes)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
+    __atomic_add_fetch(&cache->slabs.claimed, bytes, __ATOMIC_RELAXED);
+    keep_headroom(cache);
 }
 
 gboolean cache_has_space(Cache *cache, gsize bytes)
@@ -248,6 +269,15 @@ static Slab *add_slab(Cache *cache, Retention retention, gsize size, Pages reuse
     return pages ? slab : NULL;
 }
 
+/* A slow saver must not make a reader evict the columns that it is about to come back for. */
+static gsize wanted_by_readers(const Cache *cache, Retention retention)
+{
+    const Slabs *slabs = &cache->slabs;
+    return retention == RETAIN_TRANSIENT
+               ? MIN(slabs->groups[retention].size, slabs_room_for_readers(slabs, 0))
+               : 0;
+}
+
 static Slab *slab_with_space(Cache *cache, gsize bytes, Retention retention, Eviction eviction,
                              GError **error)
 {
@@ -255,7 +285,7 @@ static Slab *slab_with_space(Cache *cache, gsize bytes, Retention retention, Evi
     gsize size = alone ? round_up(bytes, PAGES_UNIT) : cache->slab_size;
     gint64 since = g_get_monotonic_time();
     if (eviction != EVICT_NOTHING && !slabs_find_open(&cache->slabs, retention, bytes))
-        let_saver_catch_up(cache, size, since);
+        let_saver_catch_up(cache, size + wanted_by_readers(cache, retention), since);
 
     Pages reused = {0};
     gboolean fits = FALSE;
@@ -317,10 +347,8 @@ void cache_publish(Cache *cache, Block *block)
     g_mutex_lock(&cache->lock);
     charge(cache, TABLE_BYTES_PER_BLOCK);
     published_add(cache, block);
-    if (cache->wake_saver && block->slab->held_parts > 0 && !cache_has_headroom(cache)) {
-        cache->is_filling = TRUE;
-        cache->wake_saver(cache->saver);
-    }
+    if (block->slab->held_parts > 0)
+        keep_headroom(cache);
     unlock(cache);
 }
 

@@ -10,6 +10,7 @@
  * they are on disk. All functions may be called from any thread. */
 #pragma once
 
+#include "engine/core/shares.h"
 #include "engine/memory/slabs.h"
 
 typedef struct Cache Cache;
@@ -35,6 +36,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cache, cache_free)
 /* memory= */
 gsize cache_limit(const Cache *cache);
 CacheUsage cache_usage(Cache *cache);
+
+/* Makes room for columns that a reader is about to come back for; negative to give it up. Buffers,
+ * readahead and other transient columns then divide what is left, as cache_share() tells them. */
+void cache_claim(Cache *cache, gssize bytes);
+gsize cache_share(const Cache *cache, Share share);
 
 /* Counts other memory against the limit, and evicts for it; negative to return it. Never waits. */
 void cache_charge(Cache *cache, gssize bytes);

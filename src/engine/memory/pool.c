@@ -8,6 +8,7 @@
 
 struct Pool {
     Cache *cache;
+    Share share;
     gsize limit;
 
     GMutex lock; /* guards the rest */
@@ -20,6 +21,7 @@ Pool *pool_new(Cache *cache, Share share)
 {
     Pool *pool = g_new0(Pool, 1);
     pool->cache = cache;
+    pool->share = share;
     pool->limit = share_of(cache_limit(cache), share) / PAGES_UNIT * PAGES_UNIT;
     g_mutex_init(&pool->lock);
     g_cond_init(&pool->returned);
@@ -52,6 +54,11 @@ void pool_free(Pool *pool)
 gsize pool_limit(const Pool *pool)
 {
     return pool->limit;
+}
+
+gsize pool_room(const Pool *pool)
+{
+    return cache_share(pool->cache, pool->share) / PAGES_UNIT * PAGES_UNIT;
 }
 
 gsize pool_round(const Pool *pool, gsize bytes)
@@ -139,8 +146,11 @@ void buffer_release(Buffer *buffer)
     Pool *pool = buffer->pool;
     buffer->idle_since = g_get_monotonic_time();
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pool->lock);
+    gsize least = buffer->size;
     g_queue_push_head(&pool->idle, buffer);
     g_cond_broadcast(&pool->returned);
+    while (pool->idle.length > 0 && pool->size > MAX(pool_room(pool), least))
+        drop_oldest(pool);
 }
 
 void pool_tidy(Pool *pool)

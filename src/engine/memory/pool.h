@@ -22,6 +22,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pool, pool_free)
 
 gsize pool_limit(const Pool *pool);
 
+/* What claims leave of that. Beyond it a pool keeps no idle buffer, unless that is its last. */
+gsize pool_room(const Pool *pool);
+
 /* The largest buffer that leaves space for another of its size. */
 gsize pool_half(const Pool *pool);
 

@@ -35,6 +35,7 @@ typedef struct {
         gsize size;
     } groups[N_RETENTIONS];
     gsize memory;
+    gsize claimed;   /* atomic; see cache_claim() */
     gsize size;      /* of all slabs */
     gsize held_size; /* of those that have held parts */
     guint64 clock;
@@ -43,6 +44,13 @@ typedef struct {
 void slabs_init(Slabs *slabs, gsize memory);
 /* Once all are removed. */
 void slabs_clear(Slabs *slabs);
+
+/* The claims, as far as they are granted. This needs no lock. */
+gsize slabs_claimed(const Slabs *slabs);
+
+/* What kept columns must leave to those on their way to readers: the usual bytes, and the claims.
+ */
+gsize slabs_room_for_readers(const Slabs *slabs, gsize usual);
 
 Slab *slabs_add(Slabs *slabs, Retention retention, gsize size);
 /* Frees the slab, but not its pages. */

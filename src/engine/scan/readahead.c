@@ -46,6 +46,7 @@ struct Readahead {
     GArray *banks;      /* Rows */
     guint n_parts;
     gsize glance_left; /* the bytes of records that are still to be kept whole */
+    gsize glance_end;  /* meanwhile, the slice from which on none is read ahead; or 0 */
     Window windows[N_WINDOWS];
     gboolean shares_starts;
     guint64 clock;
@@ -66,8 +67,10 @@ Readahead *readahead_new(Scanner *scanner, const SliceList *list, const Request 
     g_mutex_init(&readahead->lock);
     if (!request->filter)
         readahead->request->filter = filter_ref(list->filter);
-    if (request->breadth == BREADTH_USUAL && slices_are_excerpt(list))
-        readahead->request->breadth = BREADTH_ALL;
+    if (request->breadth == BREADTH_USUAL && slices_are_excerpt(list)) {
+        readahead->request->breadth = BREADTH_DECLARED;
+        readahead->allowance.glance = G_MAXSIZE;
+    }
     return readahead;
 }
 
@@ -178,14 +181,15 @@ guint readahead_count_parts(Readahead *readahead)
     return readahead->n_parts;
 }
 
-void readahead_expect_more(Readahead *readahead)
+void readahead_expect_more(Readahead *readahead, gsize first, gsize end)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&readahead->lock);
-    if (readahead->glance_left == 0 && readahead->request->breadth != BREADTH_USUAL)
+    if (readahead->request->breadth != BREADTH_USUAL)
         return;
-    readahead->glance_left =
-        MIN(share_of(cache_limit(readahead->scanner->cache), SHARE_GLANCE), MAX_GLANCE);
-    readahead->request->breadth = BREADTH_ALL;
+    gsize memory = cache_limit(readahead->scanner->cache);
+    readahead->glance_left = MIN(share_of(memory, SHARE_GLANCE), MAX_GLANCE);
+    readahead->allowance.glance = share_of(memory, SHARE_STEP) / MAX(end - first, 1);
+    readahead->glance_end = end;
     lru_trim(readahead->file_requests, 0);
 }
 
@@ -201,7 +205,7 @@ static void count_glance(Readahead *readahead, gsize first, gsize end)
         readahead->glance_left -=
             MIN(readahead->glance_left, slices_record(readahead->list, i)->length);
         if (readahead->glance_left == 0) {
-            readahead->request->breadth = BREADTH_USUAL;
+            readahead->allowance.glance = 0;
             lru_trim(readahead->file_requests, 0);
         }
     }
@@ -315,8 +319,7 @@ static gboolean has_memory(const Readahead *readahead, const Window *window)
             count * rows->row_width + (events[end] - events[window->position]) * sizeof(guint32);
     }
     guint readers = g_atomic_int_get(&readahead->scanner->readers);
-    return bytes <=
-           share_of(cache_limit(readahead->scanner->cache), SHARE_READAHEAD) / MAX(readers, 1);
+    return bytes <= cache_share(readahead->scanner->cache, SHARE_READAHEAD) / MAX(readers, 1);
 }
 
 static guint largest_window(guint depth)
@@ -334,6 +337,8 @@ static void fill(Readahead *readahead, Window *window, gsize needed_end)
     gsize end = readahead->list->n_slices;
     if (!readahead->is_pass)
         end = starts_next(&readahead->list->starts, MAX(window->position, needed_end - 1), end);
+    if (readahead->glance_left > 0 && needed_end <= readahead->glance_end)
+        end = MIN(end, readahead->glance_end);
     guint most = largest_window(scheduler_depth(readahead->scanner->scheduler));
     /* A part is short, and its column is read whole. */
     const Request *request = readahead->request;

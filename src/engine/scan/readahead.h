@@ -33,9 +33,10 @@ void readahead_note_rows(Readahead *readahead, const HipoSchema *bank, guint64 r
 /* How many parts were added. */
 guint readahead_count_parts(Readahead *readahead);
 
-/* Has the next few records kept whole, for a reader that shows its columns one by one. It applies
- * only to a request of BREADTH_USUAL. */
-void readahead_expect_more(Readahead *readahead);
+/* Has the next few records kept whole, for a reader that shows its columns one by one. Unless both
+ * are 0, it comes back for each to the slices from first up to end, which then share the memory.
+ * This applies only to a request of BREADTH_USUAL. */
+void readahead_expect_more(Readahead *readahead, gsize first, gsize end);
 
 /* Lets other readers learn where this one begins; see starts.h. */
 void readahead_share_starts(Readahead *readahead);

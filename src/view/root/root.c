@@ -173,6 +173,9 @@ static gboolean put_counted(const Root *root, Out *out, Cancel *cancel, GError *
             if (out->start == basket.position) /* or else a buffer has just run into it */
                 interest_announce(root->interest, basket.index);
         } else {
+            if (out->start == basket.position)
+                interest_begin(root->interest,
+                               (Stretch){basket.index, basket.first_slice, basket.end_slice});
             Reader *reader = follower_read(root->follower, basket.index, basket.first_slice);
             if (!basket_put(out, &basket, reader, cancel, error))
                 return FALSE;

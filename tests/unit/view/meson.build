@@ -1,4 +1,4 @@
-foreach name : ['cell', 'names']
+foreach name : ['cell', 'names', 'steps']
   test('view-' + name,
     executable('test_' + name, 'test_' + name + '.c', dependencies: [view_dep, cmocka]),
     suite: 'view', timeout: 180)

@@ -58,14 +58,17 @@ static char *describe(const GPtrArray *plan)
 static void assert_plan(const Fake *fake, Case given, const char *expected)
 {
     g_autoptr(Request) request =
-        request_new(fake->file->dictionary, given.is_excerpt ? BREADTH_ALL : BREADTH_USUAL);
+        request_new(fake->file->dictionary, given.is_excerpt ? BREADTH_DECLARED : BREADTH_USUAL);
     request->is_passing = given.is_passing;
     request->is_whole_query = given.is_whole_query;
     request->index = given.is_pass ? CONTENT_COUNTS : 0;
     add_term(fake, request->columns, given.columns);
     add_term(fake, request->declared, given.declared);
     add_term(fake, request->habitual, given.habitual);
-    Allowance allowance = {.memory = given.memory, .disk = given.disk, .most = FAKE_MEMORY};
+    Allowance allowance = {.memory = given.memory,
+                           .disk = given.disk,
+                           .most = FAKE_MEMORY,
+                           .glance = given.is_excerpt ? G_MAXSIZE : 0};
     g_autoptr(FileRequest) own = file_request_new(fake->file, 0, request, &allowance, NULL);
 
     RecordFacts facts = given.facts;

@@ -138,6 +138,21 @@ TEST(new_blocks_wait_for_the_saver_and_none_is_lost)
     assert_true(cache_usage(cache).peak <= LIMIT);
 }
 
+TEST(claimed_blocks_wait_for_the_saver_sooner_than_evict_each_other)
+{
+    g_autoptr(Cache) cache = cache_new(LIMIT);
+    SlowSaver saver = {cache};
+    cache_set_saver(cache, wake_nobody, NULL);
+    add(cache, 0, 14, RETAIN_KEPT, PART_TO_SAVE);
+    cache_claim(cache, LIMIT / 2);
+    GThread *thread = g_thread_new("saver", save_slowly, &saver);
+    add(cache, 100, 108, RETAIN_TRANSIENT, PART_DROPPABLE);
+    g_atomic_int_set(&saver.is_done, TRUE);
+    g_thread_join(thread);
+    assert_int_equal(count(cache, 100, 108, FALSE), 8);
+    assert_int_equal(saver.saved + save(cache, TRUE, G_MAXSIZE), 14);
+}
+
 TEST(spare_columns_are_to_be_saved_once_they_are_read)
 {
     g_autoptr(Cache) cache = cache_new(LIMIT);
