@@ -205,6 +205,7 @@ static void add_glance(Planner *planner)
     if (columns->banks->len > 0)
         add_bank(planner, plan_of(planner, column_set_at(columns, columns->banks->len - 1)->bank),
                  NULL, step);
+    add_set(planner, planner->request->declared, step);
     add_set(planner, planner->request->habitual, step);
     add_everything(planner, step);
 }

@@ -284,6 +284,7 @@ int main(void)
         cmocka_unit_test(a_charge_evicts_blocks),
         cmocka_unit_test(subtracting_leaves_the_missing_parts_and_their_offsets),
         cmocka_unit_test(new_blocks_wait_for_the_saver_and_none_is_lost),
+        cmocka_unit_test(claimed_blocks_wait_for_the_saver_sooner_than_evict_each_other),
         cmocka_unit_test(spare_columns_are_to_be_saved_once_they_are_read),
         cmocka_unit_test(restored_blocks_that_were_read_leave_their_pages_to_the_next),
         cmocka_unit_test(two_savers_never_take_the_same_block),
