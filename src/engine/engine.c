@@ -99,6 +99,7 @@ static void make_catalog(Engine *engine, Source *source)
 static void tidy(gpointer data)
 {
     Engine *engine = data;
+    cache_tidy(engine->cache, g_get_monotonic_time());
     pool_tidy(engine->job_tools.inputs);
     pool_tidy(engine->job_tools.directories);
     pool_tidy(engine->job_tools.inflated);

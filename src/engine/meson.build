@@ -59,6 +59,7 @@ engine_sources = files(
   'filter/runs.c',
   'memory/block.c',
   'memory/cache.c',
+  'memory/claims.c',
   'memory/metadata.c',
   'memory/pool.c',
   'memory/published.c',

@@ -105,7 +105,8 @@ void interest_begin(Interest *interest, Stretch piece)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&interest->lock);
     gboolean is_new = !interest->items[piece.column].link.data;
-    steps_note(&interest->steps, piece, bytes_in(interest, piece), is_new);
+    gboolean goes_on = piece.column == interest->steps.run.column;
+    steps_note(&interest->steps, piece, goes_on ? bytes_in(interest, piece) : 0, is_new);
 }
 
 Follower *follower_new(Interest *interest, const ViewSpec *spec)

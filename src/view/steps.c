@@ -6,23 +6,11 @@
 /* Threads that read side by side make shorter runs by chance. */
 #define LEAST_BASKETS 4
 
-/* For the offsets, and the ends of slabs that stay empty. */
-#define MARGIN 1.25
-
-static void claim(Steps *steps, gsize bytes)
+/* While more columns may follow, a step takes all that it can. */
+static guint64 needed(const Steps *steps)
 {
-    if (bytes != steps->claimed)
-        cache_claim(steps->cache, (gssize)bytes - (gssize)steps->claimed);
-    steps->claimed = bytes;
-}
-
-/* Nothing is gained by making room for a step that cannot fit. */
-static gsize needed(const Steps *steps)
-{
-    gsize most = share_of(cache_limit(steps->cache), SHARE_CLAIMS);
-    if (steps->largest > most)
-        return 0;
-    return steps->learns ? most : (gsize)((double)steps->largest * MARGIN);
+    guint64 most = share_of(cache_limit(steps->cache), SHARE_CLAIMS);
+    return MAX(steps->largest, steps->learns ? most : 0);
 }
 
 static gboolean is_in_step(const Steps *steps, gsize slice)
@@ -37,14 +25,16 @@ void steps_note(Steps *steps, Stretch basket, guint64 bytes, gboolean is_new)
             steps->step = steps->run;
         steps->run = basket;
         steps->bytes = steps->baskets = 0;
+    } else {
+        steps->bytes += bytes;
     }
     steps->run.first = MIN(steps->run.first, basket.first);
     steps->run.end = MAX(steps->run.end, basket.end);
-    steps->bytes += bytes;
     if (++steps->baskets >= LEAST_BASKETS)
         steps->largest = MAX(steps->largest, steps->bytes);
     steps->learns = (steps->learns || is_new) && is_in_step(steps, basket.first);
-    claim(steps, needed(steps));
+    if (steps->baskets >= LEAST_BASKETS || steps->learns)
+        cache_claim(steps->cache, &steps->claim, needed(steps));
 }
 
 Stretch steps_to_learn(const Steps *steps, gsize slice)
@@ -54,6 +44,7 @@ Stretch steps_to_learn(const Steps *steps, gsize slice)
 
 void steps_end(Steps *steps)
 {
-    claim(steps, 0);
+    if (steps->claim.bytes > 0)
+        cache_claim(steps->cache, &steps->claim, 0);
     *steps = (Steps){steps->cache};
 }

@@ -19,19 +19,20 @@ typedef struct {
     Cache *cache;
     Stretch run;
     guint baskets;   /* in it */
-    guint64 bytes;   /* of all columns that are read, in those baskets */
+    guint64 bytes;   /* of all columns that are read, in those after the first */
     guint64 largest; /* bytes of any run */
     Stretch step;    /* the last run of several baskets */
     gboolean learns; /* the step has shown a column that was not known */
-    gsize claimed;
+    Claim claim;
 } Steps;
 
 /* Says that a basket is being begun, in whose slices all columns that are read have these bytes.
- * is_new says that its column was not among those. */
+ * They matter only if it is of the run's column. is_new says that its column was not among those.
+ */
 void steps_note(Steps *steps, Stretch basket, guint64 bytes, gboolean is_new);
 
 /* The step, if it has this slice and more columns are likely to be read in it; or {0}. */
 Stretch steps_to_learn(const Steps *steps, gsize slice);
 
-/* Forgets the reader, and gives its claim back. */
+/* Forgets the reader, and withdraws its claim. */
 void steps_end(Steps *steps);

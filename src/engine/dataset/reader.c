@@ -86,6 +86,8 @@ static Readahead *readahead_of(Reader *reader)
         readahead_share_starts(reader->readahead);
     if (reader->kind == READER_GROWING || reader->kind == READER_QUERY)
         readahead_expect_more(reader->readahead, 0, 0);
+    if (reader->kind == READER_QUERY)
+        readahead_claim_lag(reader->readahead);
     return reader->readahead;
 }
 

@@ -13,6 +13,8 @@
 #define MAX_REPLIES ((gsize)16 << 20)
 /* Left for small charges, which cannot wait while all slabs are pinned. */
 #define MARGIN ((gsize)32 << 10)
+/* What a claim gains for the offsets, and for the ends of slabs that stay empty. */
+#define CLAIM_MARGIN_PART 4
 /* Pins last microseconds, unless the disk cache hangs. Then the limit yields by one block. */
 #define PIN_PATIENCE_US (2 * G_TIME_SPAN_SECOND)
 #define SAVER_PATIENCE_US (10 * G_TIME_SPAN_SECOND)
@@ -105,7 +107,7 @@ static gboolean is_within_reach(const Cache *cache, gsize bytes)
 gboolean cache_has_headroom(const Cache *cache)
 {
     gsize headroom = MIN(share_of(cache->limit, SHARE_HEADROOM), MAX_HEADROOM);
-    return is_within_reach(cache, slabs_room_for_readers(&cache->slabs, headroom));
+    return is_within_reach(cache, headroom + slabs_claimed(&cache->slabs));
 }
 
 static void keep_headroom(Cache *cache)
@@ -116,11 +118,19 @@ static void keep_headroom(Cache *cache)
     }
 }
 
-void cache_claim(Cache *cache, gssize bytes)
+gboolean cache_claim(Cache *cache, Claim *claim, guint64 bytes)
+{
+    gboolean can_fit = bytes <= share_of(cache->limit, SHARE_CLAIMS);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
+    claims_renew(&cache->slabs.claims, claim, can_fit ? bytes + bytes / CLAIM_MARGIN_PART : 0);
+    keep_headroom(cache);
+    return can_fit;
+}
+
+void cache_tidy(Cache *cache, gint64 now)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
-    __atomic_add_fetch(&cache->slabs.claimed, bytes, __ATOMIC_RELAXED);
-    keep_headroom(cache);
+    claims_tidy(&cache->slabs.claims, now);
 }
 
 gboolean cache_has_space(Cache *cache, gsize bytes)
@@ -273,15 +283,20 @@ static Slab *add_slab(Cache *cache, Retention retention, gsize size, Pages reuse
 static gsize wanted_by_readers(const Cache *cache, Retention retention)
 {
     const Slabs *slabs = &cache->slabs;
-    return retention == RETAIN_TRANSIENT
-               ? MIN(slabs->groups[retention].size, slabs_room_for_readers(slabs, 0))
-               : 0;
+    return retention == RETAIN_TRANSIENT ? MIN(slabs->groups[retention].size, slabs_claimed(slabs))
+                                         : 0;
+}
+
+/* Large blocks leave the end of a shared slab empty, which a claim cannot afford. */
+static gboolean gets_own_slab(const Cache *cache, gsize bytes)
+{
+    return bytes > MIN(cache->slab_size, MAX(cache_share(cache, SHARE_SLAB), 8 * PAGES_UNIT)) / 2;
 }
 
 static Slab *slab_with_space(Cache *cache, gsize bytes, Retention retention, Eviction eviction,
                              GError **error)
 {
-    gboolean alone = bytes > cache->slab_size / 2;
+    gboolean alone = gets_own_slab(cache, bytes);
     gsize size = alone ? round_up(bytes, PAGES_UNIT) : cache->slab_size;
     gint64 since = g_get_monotonic_time();
     if (eviction != EVICT_NOTHING && !slabs_find_open(&cache->slabs, retention, bytes))

@@ -37,9 +37,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cache, cache_free)
 gsize cache_limit(const Cache *cache);
 CacheUsage cache_usage(Cache *cache);
 
-/* Makes room for columns that a reader is about to come back for; negative to give it up. Buffers,
- * readahead and other transient columns then divide what is left, as cache_share() tells them. */
-void cache_claim(Cache *cache, gssize bytes);
+/* Makes or renews a claim for this many bytes of values, or with 0 withdraws it; see claims.h. More
+ * than could ever fit counts as 0, and gives FALSE. */
+gboolean cache_claim(Cache *cache, Claim *claim, guint64 bytes);
+/* Lets claims lapse. Call it now and then, with the monotonic time. */
+void cache_tidy(Cache *cache, gint64 now);
+/* A share of what the claims leave. Buffers and readahead go by it. */
 gsize cache_share(const Cache *cache, Share share);
 
 /* Counts other memory against the limit, and evicts for it; negative to return it. Never waits. */

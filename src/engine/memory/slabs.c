@@ -6,11 +6,6 @@
 /* Readers may be in the middle of the blocks in the latest slabs. */
 #define LATEST_SLABS 2
 
-/* pyarrow goes through a batch of 65,536 events once for each column, and claims nothing. So there
- * is always room for one and its readahead, as far as the memory has that beside the buffers. */
-#define BATCH_BYTES ((gsize)80 << 20)
-#define BESIDE_BATCH ((gsize)48 << 20)
-
 void slabs_init(Slabs *slabs, gsize memory)
 {
     *slabs = (Slabs){.memory = memory};
@@ -26,14 +21,8 @@ void slabs_clear(Slabs *slabs)
 
 gsize slabs_claimed(const Slabs *slabs)
 {
-    gsize claimed = __atomic_load_n(&slabs->claimed, __ATOMIC_RELAXED);
+    gsize claimed = claims_total(&slabs->claims);
     return MIN(claimed, share_of(slabs->memory, SHARE_CLAIMS));
-}
-
-gsize slabs_room_for_readers(const Slabs *slabs, gsize usual)
-{
-    gsize batch = MIN(BATCH_BYTES, slabs->memory - MIN(slabs->memory, BESIDE_BATCH));
-    return MAX(usual + slabs_claimed(slabs), batch);
 }
 
 Slab *slabs_add(Slabs *slabs, Retention retention, gsize size)
@@ -109,7 +98,7 @@ Slab *slabs_choose_victim(const Slabs *slabs, gboolean may_lose)
     Slab *index = least_used(slabs, RETAIN_INDEX, may_lose);
     Slab *kept = least_used(slabs, RETAIN_KEPT, may_lose);
     Slab *transient = least_used(slabs, RETAIN_TRANSIENT, may_lose);
-    gsize room = slabs_room_for_readers(slabs, share_of(slabs->memory, SHARE_TRANSIENT));
+    gsize room = share_of(slabs->memory, SHARE_TRANSIENT) + slabs_claimed(slabs);
     if (transient && slabs->groups[RETAIN_TRANSIENT].size >= room)
         return transient;
     if (index && slabs->groups[RETAIN_INDEX].size >= share_of(slabs->memory, SHARE_INDEX))

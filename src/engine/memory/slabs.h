@@ -6,6 +6,7 @@
 
 #include "base/lru.h"
 #include "engine/memory/block.h"
+#include "engine/memory/claims.h"
 
 typedef enum {
     RETAIN_INDEX,     /* the row index: evicted last */
@@ -35,7 +36,7 @@ typedef struct {
         gsize size;
     } groups[N_RETENTIONS];
     gsize memory;
-    gsize claimed;   /* atomic; see cache_claim() */
+    Claims claims;
     gsize size;      /* of all slabs */
     gsize held_size; /* of those that have held parts */
     guint64 clock;
@@ -47,10 +48,6 @@ void slabs_clear(Slabs *slabs);
 
 /* The claims, as far as they are granted. This needs no lock. */
 gsize slabs_claimed(const Slabs *slabs);
-
-/* What kept columns must leave to those on their way to readers: the usual bytes, and the claims.
- */
-gsize slabs_room_for_readers(const Slabs *slabs, gsize usual);
 
 Slab *slabs_add(Slabs *slabs, Retention retention, gsize size);
 /* Frees the slab, but not its pages. */

@@ -49,6 +49,10 @@ struct Readahead {
     gsize glance_end;  /* meanwhile, the slice from which on none is read ahead; or 0 */
     Window windows[N_WINDOWS];
     gboolean shares_starts;
+    gboolean claims_lag;
+    gsize furthest; /* then: the slice that is ahead of the others in use */
+    guint64 lag;    /* the most bytes from one of those up to it */
+    Claim claim;
     guint64 clock;
     gsize span; /* the most slices that one read has needed */
 };
@@ -76,6 +80,8 @@ Readahead *readahead_new(Scanner *scanner, const SliceList *list, const Request 
 
 void readahead_leave(Readahead *readahead)
 {
+    if (readahead->claim.bytes > 0)
+        cache_claim(readahead->scanner->cache, &readahead->claim, 0);
     if (readahead_has_read(readahead))
         g_atomic_int_add(&readahead->scanner->readers, -1);
     for (guint i = 0; i < N_WINDOWS; i++)
@@ -199,6 +205,12 @@ void readahead_share_starts(Readahead *readahead)
     readahead->shares_starts = TRUE;
 }
 
+void readahead_claim_lag(Readahead *readahead)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&readahead->lock);
+    readahead->claims_lag = TRUE;
+}
+
 static void count_glance(Readahead *readahead, gsize first, gsize end)
 {
     for (gsize i = first; i < end && readahead->glance_left > 0; i++) {
@@ -304,22 +316,26 @@ static void add_batch(Readahead *readahead, Window *window, gsize limit)
     window->ahead = next_with_rows(readahead, end);
 }
 
-static gboolean has_memory(const Readahead *readahead, const Window *window)
+/* About what the blocks of these slices take. */
+static guint64 bytes_in(const Readahead *readahead, gsize first, gsize end)
 {
     const guint64 *events = readahead->list->first_events;
-    gsize end = window->ahead + 1;
     const Rewrite *rewrite = readahead->request->rewrite;
-    guint64 bytes = rewrite ? (end - window->position) * g_atomic_int_get(&rewrite->block_size) : 0;
+    guint64 bytes = rewrite ? (end - first) * g_atomic_int_get(&rewrite->block_size) : 0;
     for (guint i = 0; i < readahead->banks->len; i++) {
         const Rows *rows = rows_at(readahead, i);
-        guint64 count = rows->slice_rows
-                            ? rows->slice_rows[end] - rows->slice_rows[window->position]
-                            : rows->most_rows * (end - window->position);
-        bytes +=
-            count * rows->row_width + (events[end] - events[window->position]) * sizeof(guint32);
+        guint64 count = rows->slice_rows ? rows->slice_rows[end] - rows->slice_rows[first]
+                                         : rows->most_rows * (end - first);
+        bytes += count * rows->row_width + (events[end] - events[first]) * sizeof(guint32);
     }
+    return bytes;
+}
+
+static gboolean has_memory(const Readahead *readahead, const Window *window)
+{
     guint readers = g_atomic_int_get(&readahead->scanner->readers);
-    return bytes <= cache_share(readahead->scanner->cache, SHARE_READAHEAD) / MAX(readers, 1);
+    return bytes_in(readahead, window->position, window->ahead + 1) <=
+           cache_share(readahead->scanner->cache, SHARE_READAHEAD) / MAX(readers, 1);
 }
 
 static guint largest_window(guint depth)
@@ -391,9 +407,24 @@ static void move_window(Readahead *readahead, Window *window, gsize slice)
     window->size += slice >= window->ahead ? 2 : 0;
 }
 
+/* A lag that cannot fit is taken for the start of another query. */
+static void note_lag(Readahead *readahead, gsize slice)
+{
+    readahead->furthest = MAX(readahead->furthest, slice);
+    if (slice == readahead->furthest)
+        return;
+    readahead->lag = MAX(readahead->lag, bytes_in(readahead, slice, readahead->furthest + 1));
+    if (!cache_claim(readahead->scanner->cache, &readahead->claim, readahead->lag)) {
+        readahead->furthest = slice;
+        readahead->lag = 0;
+    }
+}
+
 void readahead_advance(Readahead *readahead, gsize slice, gsize end)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&readahead->lock);
+    if (readahead->claims_lag)
+        note_lag(readahead, slice);
     readahead->span = MAX(readahead->span, end - slice);
     Window *window = window_at(readahead, slice);
     window->last_use = ++readahead->clock;

@@ -41,6 +41,10 @@ void readahead_expect_more(Readahead *readahead, gsize first, gsize end);
 /* Lets other readers learn where this one begins; see starts.h. */
 void readahead_share_starts(Readahead *readahead);
 
+/* Claims memory for the slices between the furthest that was needed and those needed after it. For
+ * a reader that goes through a batch once for each column, or whose threads work side by side. */
+void readahead_claim_lag(Readahead *readahead);
+
 /* It never gets further ahead than this many jobs, and so files. */
 guint readahead_reach(const Scanner *scanner);
 

@@ -32,7 +32,7 @@ static void a_reader_of_whole_clusters_claims_nothing(G_GNUC_UNUSED void **state
     assert_int_equal(claimed(cache), 0);
 }
 
-static void the_longest_run_stays_claimed_until_the_end(G_GNUC_UNUSED void **state)
+static void the_longest_run_is_claimed_until_the_end(G_GNUC_UNUSED void **state)
 {
     g_autoptr(Cache) cache = cache_new(LIMIT);
     Steps steps = {cache};
@@ -41,6 +41,25 @@ static void the_longest_run_stays_claimed_until_the_end(G_GNUC_UNUSED void **sta
     assert_in_range(claimed(cache), 20 * MIB, 30 * MIB);
     steps_end(&steps);
     assert_int_equal(claimed(cache), 0);
+}
+
+static void a_claim_lapses_while_its_reader_is_idle(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(Cache) cache = cache_new(LIMIT);
+    Steps idle = {cache};
+    Steps busy = {cache};
+    run(&idle, 0, 0, 20, FALSE);
+    for (guint column = 0; column < 2; column++) {
+        run(&busy, column, 0, 8, FALSE);
+        assert_in_range(claimed(cache), 28 * MIB, 40 * MIB);
+        cache_tidy(cache, (column + 1) * CLAIMS_ROUND_US);
+    }
+    cache_tidy(cache, 3 * CLAIMS_ROUND_US - 1);
+    assert_in_range(claimed(cache), 8 * MIB, 10 * MIB);
+    cache_tidy(cache, 3 * CLAIMS_ROUND_US);
+    assert_int_equal(claimed(cache), 0);
+    run(&idle, 1, 0, 5, FALSE);
+    assert_in_range(claimed(cache), 20 * MIB, 30 * MIB);
 }
 
 static void a_step_that_cannot_fit_claims_nothing(G_GNUC_UNUSED void **state)
@@ -81,7 +100,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_reader_of_whole_clusters_claims_nothing),
-        cmocka_unit_test(the_longest_run_stays_claimed_until_the_end),
+        cmocka_unit_test(the_longest_run_is_claimed_until_the_end),
+        cmocka_unit_test(a_claim_lapses_while_its_reader_is_idle),
         cmocka_unit_test(a_step_that_cannot_fit_claims_nothing),
         cmocka_unit_test(claims_together_leave_a_quarter),
         cmocka_unit_test(only_a_step_that_shows_a_new_column_is_learned),

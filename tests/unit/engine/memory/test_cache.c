@@ -144,7 +144,7 @@ TEST(claimed_blocks_wait_for_the_saver_sooner_than_evict_each_other)
     SlowSaver saver = {cache};
     cache_set_saver(cache, wake_nobody, NULL);
     add(cache, 0, 14, RETAIN_KEPT, PART_TO_SAVE);
-    cache_claim(cache, LIMIT / 2);
+    cache_claim(cache, &(Claim){0}, LIMIT / 2);
     GThread *thread = g_thread_new("saver", save_slowly, &saver);
     add(cache, 100, 108, RETAIN_TRANSIENT, PART_DROPPABLE);
     g_atomic_int_set(&saver.is_done, TRUE);
