@@ -106,12 +106,40 @@ def uproot_open(place: Place, path: str) -> Sample:
     return sample
 
 
-def uproot_iterate(place: Place, selection: Selection) -> Sample:
-    """Its value is the number of events."""
+def uproot_iterate(
+    place: Place, selection: Selection, source: str | None = None, step: int | str = "100 MB"
+) -> Sample:
+    """Its value is the number of events, as is that of the next two."""
     import uproot
 
-    names = [f"{bank.replace('::', '_')}_{c}" for bank, each in selection.items() for c in each]
+    names = [f"{bank}_{column}" for bank, column in _fields(selection)]
+    handler = getattr(uproot, source) if source else None
     with clock(place) as sample:
-        batches = uproot.iterate({f"{place.source}/events.root": "events"}, names)
+        tree = {f"{place.source}/events.root": "events"}
+        batches = uproot.iterate(tree, names, step_size=step, handler=handler)
         sample.values = str(sum(map(len, batches)))
+    return sample
+
+
+def _fields(selection: Selection) -> list[tuple[str, str]]:
+    return [(bank.replace("::", "_"), c) for bank, each in selection.items() for c in each]
+
+
+def pyarrow_batches(place: Place, selection: Selection) -> Sample:
+    parquet = importlib.import_module("pyarrow.parquet")
+    columns = [f"{bank}.list.element.{column}" for bank, column in _fields(selection)]
+    with clock(place) as sample:
+        batches = parquet.ParquetFile(f"{place.source}/events.parquet").iter_batches(
+            columns=columns
+        )
+        sample.values = str(sum(map(len, batches)))
+    return sample
+
+
+def duckdb_sums(place: Place, selection: Selection) -> Sample:
+    duckdb = importlib.import_module("duckdb")
+    sums = [f'sum(list_sum([x."{c}" for x in {bank}]))' for bank, c in _fields(selection)]
+    with clock(place) as sample:
+        events = duckdb.read_parquet(f"{place.source}/events.parquet")
+        sample.values = str(events.aggregate(f"count(*), {', '.join(sums)}").fetchall()[0][0])
     return sample

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from bench import loops
+from bench.client import Sample
 from bench.files import data_records, total_size
 from bench.rows import row
 from bench.session import Session
@@ -101,18 +102,38 @@ def parts_links(session: Session) -> None:
     session.scaling("The loop over `@parts`", one, int(oxihipo.samples[0].values or 0))
 
 
-@row
-def in_order(session: Session) -> None:
-    """cat of each events file, and uproot.iterate, with memory=256M and nocache."""
-    events = str(sum(record.events for record in data_records(session.first)))
+def _jobs_in_order(session: Session) -> dict[str, partial[Sample]]:
     jobs = {
         f"`cat {name}`": partial(loops.cat, name=name)
         for name in ("events.root", "events.parquet", "events.hipo")
     }
-    jobs["`uproot.iterate`"] = partial(loops.uproot_iterate, selection=session.analysis)
+    iterate = partial(loops.uproot_iterate, selection=session.analysis)
+    jobs["`uproot.iterate`"] = iterate
+    for source in ("MemmapSource", "MultithreadedFileSource"):
+        jobs[f"`{source}`"] = partial(iterate, source=source)
+        jobs[f"`{source}`, steps of 100,000 events"] = partial(iterate, source=source, step=100_000)
+    jobs["pyarrow's batches"] = partial(loops.pyarrow_batches, selection=session.analysis)
+    jobs["DuckDB"] = partial(loops.duckdb_sums, selection=session.analysis)
+    return jobs
+
+
+def _in_order(session: Session, options: Sequence[str]) -> None:
+    events = str(sum(record.events for record in data_records(session.first)))
     trials = [
-        Hipofs(label, session.first, events, most_runs=1, job=job, options=SMALL_MEMORY)
-        for label, job in jobs.items()
+        Hipofs(label, session.first, events, most_runs=1, job=job, options=options)
+        for label, job in _jobs_in_order(session).items()
     ]
-    for result in session.compare(f"Reading in order, {WITH}", *trials):
+    for result in session.compare(f"Reading in order, with `{','.join(options)}`", *trials):
         session.readings(result, 2.2, f"Readings of {result.trial.label}")
+
+
+@row
+def in_order(session: Session) -> None:
+    """cat, uproot's sources, pyarrow and DuckDB on events files, with memory=256M and nocache."""
+    _in_order(session, SMALL_MEMORY)
+
+
+@row
+def in_order_least(session: Session) -> None:
+    """The same with memory=128M, and a cache that is too small."""
+    _in_order(session, ["memory=128M", f"cache_size={session.derived.size // 20}"])
