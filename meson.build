@@ -1,5 +1,5 @@
 project('hipofs', 'c',
-  version: '0.3.0',
+  version: '0.3.1',
   meson_version: '>= 0.63',
   default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized'])
 
