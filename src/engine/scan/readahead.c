@@ -14,6 +14,8 @@
 #define MAX_FILE_REQUESTS 64
 #define MAX_BATCH_SLICES 4096
 #define MAX_GLANCE ((gsize)16 << 20)
+/* A lag shows only once the reader comes back, so pyarrow's first batch is claimed on trust. */
+#define FIRST_BATCH_EVENTS 65536
 
 typedef struct {
     gsize first;    /* the slice at which it began */
@@ -407,14 +409,19 @@ static void move_window(Readahead *readahead, Window *window, gsize slice)
     window->size += slice >= window->ahead ? 2 : 0;
 }
 
-/* A lag that cannot fit is taken for the start of another query. */
 static void note_lag(Readahead *readahead, gsize slice)
 {
     readahead->furthest = MAX(readahead->furthest, slice);
-    if (slice == readahead->furthest)
+    gsize end = readahead->furthest + 1;
+    if (slice < readahead->furthest)
+        readahead->lag = MAX(readahead->lag, bytes_in(readahead, slice, end));
+
+    Cache *cache = readahead->scanner->cache;
+    if (readahead->list->first_events[readahead->furthest] < FIRST_BATCH_EVENTS &&
+        cache_claim(cache, &readahead->claim, bytes_in(readahead, 0, end)))
         return;
-    readahead->lag = MAX(readahead->lag, bytes_in(readahead, slice, readahead->furthest + 1));
-    if (!cache_claim(readahead->scanner->cache, &readahead->claim, readahead->lag)) {
+    /* A lag that cannot fit is taken for the start of another query. */
+    if (!cache_claim(cache, &readahead->claim, readahead->lag)) {
         readahead->furthest = slice;
         readahead->lag = 0;
     }
