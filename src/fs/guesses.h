@@ -3,8 +3,9 @@
  * pyarrow tells the kernel all ranges of a query before it reads the first. The kernel fetches them
  * into its cache, which the direct reads then ignore. That would cost a reading of the data.
  *
- * Such a guess looks just like the read for a mapped page. But the kernel forgets a guess that has
- * failed, and asks again for a page that it needs. So once it asks again, nothing is declined. */
+ * Such a guess looks just like the readahead for a map. But the kernel forgets a readahead that has
+ * failed, and then asks for each page that it needs. So once it asks again, nothing is declined.
+ * Single pages are declined only after many larger reads, since their failure can be final. */
 #pragma once
 
 #include "engine/engine.h"

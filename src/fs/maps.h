@@ -16,6 +16,7 @@ typedef struct {
     gpointer last_opens[MAPS_SLOTS]; /* atomic; by thread, and never followed */
 } Maps;
 
+/* Call this for each open; with NULL unless it is of a ROOT file. */
 void maps_note_open(Maps *maps, pid_t thread, gpointer file);
 
 /* Returns whether the thread has opened this file, and since then opened or closed no other. */

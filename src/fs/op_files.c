@@ -63,8 +63,8 @@ void op_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info)
     info->keep_cache = !info->direct_io;
     Call *call = call_new(fs->calls, is_report ? &report : &view, request, node);
     opening_begin(call, fs->files, info);
-    if (info->direct_io && !is_report)
-        maps_note_open(&fs->maps, fuse_req_ctx(request)->pid, ((Opening *)call)->file);
+    gboolean is_root = info->direct_io && !is_report;
+    maps_note_open(&fs->maps, fuse_req_ctx(request)->pid, is_root ? ((Opening *)call)->file : NULL);
     if (is_report && !call->caller.is_guest)
         call_run(call);
     else

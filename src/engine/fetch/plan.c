@@ -17,7 +17,7 @@ typedef struct {
     const FileRequest *request;
     const RecordFacts *facts;
     GPtrArray *blocks;
-    GPtrArray *banks; /* BankPlan, by the address of its bank until the last rule sorts them */
+    GPtrArray *banks; /* BankPlan, by the address of its bank */
     guint64 spent;
 } Planner;
 
@@ -190,9 +190,11 @@ static void add_everything(Planner *planner, Step step)
         if (!bank->ambiguous && facts->rows(facts->record, bank) > 0)
             plan_of(planner, bank);
     }
-    g_ptr_array_sort(planner->banks, by_size);
-    for (guint i = 0; i < planner->banks->len; i++)
-        add_bank(planner, planner->banks->pdata[i], NULL, step);
+    g_autoptr(GPtrArray) sorted = g_ptr_array_new();
+    g_ptr_array_extend(sorted, planner->banks, NULL, NULL);
+    g_ptr_array_sort(sorted, by_size);
+    for (guint i = 0; i < sorted->len; i++)
+        add_bank(planner, sorted->pdata[i], NULL, step);
 }
 
 /* A reader that shows its columns one by one mostly finishes a bank before it begins the next. */

@@ -27,7 +27,7 @@ typedef struct {
     double disk;
     gsize least_length; /* a shorter record counts as this long */
     gsize most;         /* in memory; also the most for one block */
-    gsize glance;       /* up to this, all further columns are held for a short while; or 0 */
+    gsize glance;       /* unless 0, other columns are held briefly until all have these bytes */
 } Allowance;
 
 /* In the terms of a dataset's dictionary. It belongs to one thread. */

@@ -37,8 +37,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cache, cache_free)
 gsize cache_limit(const Cache *cache);
 CacheUsage cache_usage(Cache *cache);
 
-/* Makes or renews a claim for this many bytes of values, or with 0 withdraws it; see claims.h. More
- * than could ever fit counts as 0, and gives FALSE. */
+/* Makes or renews a claim for this many bytes of values, or with 0 withdraws it from this round;
+ * see claims.h. More than could ever fit counts as 0, and gives FALSE. */
 gboolean cache_claim(Cache *cache, Claim *claim, guint64 bytes);
 /* Lets claims lapse. Call it now and then, with the monotonic time. */
 void cache_tidy(Cache *cache, gint64 now);

@@ -38,12 +38,12 @@ typedef struct {
 struct Readahead {
     Scanner *scanner;
     const SliceList *list;
-    Allowance allowance;
     gboolean is_pass;
     gint has_read; /* atomic */
 
     GMutex lock; /* guards the rest; taken before the scheduler's */
     Request *request;
+    Allowance allowance;
     Lru *file_requests; /* by member, for the last few files */
     GArray *banks;      /* Rows */
     guint n_parts;

@@ -7,6 +7,7 @@ import platform
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -108,6 +109,28 @@ with open(sys.argv[1], "rb", buffering=0) as file:
     sys.stdout.buffer.write(mapped[:])
 """
     assert_same(subprocess.check_output([sys.executable, "-c", script, path]), path.read_bytes())
+
+
+@needs_direct_mmap
+def test_pages_that_were_declined_for_one_open_can_be_sent_through_another(mount, source, tmp_path):
+    path = mount(source) / "Large/table.parquet"
+    expected = path.read_bytes()
+    with path.open("rb", buffering=0) as first:
+        first.read(4)
+        os.posix_fadvise(first.fileno(), 4096, 100_000, os.POSIX_FADV_WILLNEED)
+    with path.open("rb", buffering=0) as second, (tmp_path / "copy").open("wb") as copy:
+        second.read(8192)
+        while os.sendfile(copy.fileno(), second.fileno(), None, len(expected)):
+            pass
+    assert_same((tmp_path / "copy").read_bytes(), expected[8192:])
+
+
+def test_a_column_can_be_mapped_after_another_thread_has_closed_events_root(mount, source):
+    mounted = mount(source)
+    with ThreadPoolExecutor(1) as other:
+        for _ in range(50):
+            other.submit(os.close, os.open(mounted / "events.root", os.O_RDONLY)).result()
+            assert np.memmap(mounted / "Small/c0", "u1", "r").size > 0
 
 
 def test_numpy_cannot_map_events_root_and_uproot_then_reads_it_plainly(mount, source):
