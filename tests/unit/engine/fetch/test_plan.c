@@ -13,6 +13,7 @@ typedef struct {
     const char *habitual;
     double memory; /* bytes for the record */
     double disk;
+    gsize glance;
     gboolean is_excerpt;
     gboolean is_passing;
     gboolean is_whole_query;
@@ -68,7 +69,7 @@ static void assert_plan(const Fake *fake, Case given, const char *expected)
     Allowance allowance = {.memory = given.memory,
                            .disk = given.disk,
                            .most = FAKE_MEMORY,
-                           .glance = given.is_excerpt ? G_MAXSIZE : 0};
+                           .glance = given.is_excerpt ? G_MAXSIZE : given.glance};
     g_autoptr(FileRequest) own = file_request_new(fake->file, 0, request, &allowance, NULL);
 
     RecordFacts facts = given.facts;
@@ -168,6 +169,19 @@ static void of_a_split_record_only_what_is_named_is_read(void **state)
     assert_plan(*state, given, "needed a y");
 }
 
+static void a_glance_takes_the_newest_bank_first(void **state)
+{
+    assert_plan(*state, (Case){FALSE, "Big.a", .is_whole_query = TRUE, .glance = 450e3},
+                "loose a b t tag");
+}
+
+static void a_glance_adds_only_what_a_second_pass_has_left(void **state)
+{
+    assert_plan(*state,
+                (Case){FALSE, "Tiny.t", .memory = 550e3, .glance = PLENTY, .facts.inflations = 1},
+                "needed t; spare tag x y a; loose b c d");
+}
+
 static void an_excerpt_is_kept_whole_but_not_saved(void **state)
 {
     assert_plan(*state, (Case){TRUE, "Mid.x", .memory = PLENTY, .is_excerpt = TRUE},
@@ -189,6 +203,8 @@ int main(void)
         cmocka_unit_test(habits_are_trusted_after_another_daemons_pass),
         cmocka_unit_test(a_reader_of_an_events_file_gets_just_its_columns_once),
         cmocka_unit_test(of_a_split_record_only_what_is_named_is_read),
+        cmocka_unit_test(a_glance_takes_the_newest_bank_first),
+        cmocka_unit_test(a_glance_adds_only_what_a_second_pass_has_left),
         cmocka_unit_test(an_excerpt_is_kept_whole_but_not_saved),
     };
     return cmocka_run_group_tests(tests, fake_setup, fake_teardown);
