@@ -138,6 +138,7 @@ def pyarrow_batches(place: Place, selection: Selection) -> Sample:
 
 def duckdb_sums(place: Place, selection: Selection) -> Sample:
     duckdb = importlib.import_module("duckdb")
+    duckdb.execute("set enable_progress_bar = false")
     sums = [f'sum(list_sum([x."{c}" for x in {bank}]))' for bank, c in _fields(selection)]
     with clock(place) as sample:
         events = duckdb.read_parquet(f"{place.source}/events.parquet")

@@ -236,7 +236,9 @@ GPtrArray *plan_record(const FileRequest *request, const RecordFacts *facts)
     Planner planner = {request, facts, g_ptr_array_new_with_free_func(g_free), banks};
     const Allowance *allowance = &request->allowance;
     guint64 memory = MIN(allowed(allowance->memory, allowance, facts), allowance->most);
-    guint64 limit = memory + allowed(allowance->disk, allowance, facts);
+    guint64 disk = allowed(allowance->disk, allowance, facts);
+    /* A query's claim has all of the memory's columns saved, so the two then hold the same. */
+    guint64 limit = request->is_whole_query ? MAX(memory, disk) : memory + disk;
     Step needed = {request->is_passing ? PART_SAVED : PART_TO_SAVE, RETAIN_KEPT, limit};
     PartState spare = request->is_passing ? PART_SAVED : PART_DROPPABLE;
 

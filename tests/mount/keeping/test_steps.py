@@ -64,6 +64,16 @@ def test_a_first_step_in_events_is_not_read_again_for_each_branch(mount, source,
     assert iterate(mounted, source, handler, in_step * EVENTS) <= 1.1 + 2 * in_step / RECORDS
 
 
+def test_a_cache_that_is_too_small_is_no_worse_than_none(mount, source):
+    def readings(cache):
+        mounted = mount(source, "memory=48M", cache)
+        with uproot.open(mounted / "events.root", handler=uproot.MultithreadedFileSource) as file:
+            assert len(file["events"].arrays(BRANCHES[:3])) == RECORDS * EVENTS
+        return mounted.idle_stats()["records_read"] / RECORDS
+
+    assert readings("cache_size=24M") <= readings("nocache") + 0.5
+
+
 def test_branches_read_whole_one_by_one_are_still_kept_in_the_disk_cache(mount, source):
     mounted = mount(source, "memory=48M")
     assert iterate(mounted, source, uproot.MultithreadedFileSource, RECORDS * EVENTS) <= 2.1
