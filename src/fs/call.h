@@ -31,12 +31,12 @@ struct Call {
     Tree *tree;
     Node *node;
     Caller caller;
+    pid_t thread;      /* the caller's */
     gboolean is_retry; /* the kernel is trying again after ESTALE, which it does only once */
 
     /* The rest is private. What changes is guarded by the lock of all calls. */
     const CallType *type;
     Calls *calls;
-    pid_t thread;
     gboolean is_read;
     Cancel cancel;
     fuse_req_t request; /* NULL once answered */

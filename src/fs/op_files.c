@@ -64,7 +64,7 @@ void op_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info)
     Call *call = call_new(fs->calls, is_report ? &report : &view, request, node);
     opening_begin(call, fs->files, info);
     gboolean is_root = info->direct_io && !is_report;
-    maps_note_open(&fs->maps, fuse_req_ctx(request)->pid, is_root ? ((Opening *)call)->file : NULL);
+    maps_note_open(&fs->maps, call->thread, is_root ? ((Opening *)call)->file : NULL);
     if (is_report && !call->caller.is_guest)
         call_run(call);
     else
@@ -193,14 +193,12 @@ static int report_interruption(fuse_req_t request, fuse_ino_t id)
 
 typedef struct {
     Call call;
-    pid_t thread;
     gboolean is_mapped;
 } Closing;
 
 static gboolean look_for_map(Call *call, G_GNUC_UNUSED GError **error)
 {
-    Closing *closing = (Closing *)call;
-    closing->is_mapped = maps_has_numpy_and(closing->thread, call->node->path.number);
+    ((Closing *)call)->is_mapped = maps_has_numpy_and(call->thread, call->node->path.number);
     return TRUE;
 }
 
@@ -216,17 +214,10 @@ static gboolean may_be_mapped(fuse_req_t request, OpenFile *file)
     return maps_note_close(&fs->maps, fuse_req_ctx(request)->pid, file) && !file->was_read;
 }
 
-static void refuse_map(fuse_req_t request, fuse_ino_t id)
-{
-    static const CallType type = {sizeof(Closing), look_for_map, reply_close};
-    Closing *closing = op_call_new(&type, request, id);
-    closing->thread = fuse_req_ctx(request)->pid;
-    call_submit(&closing->call, WORK_NAMES, NULL);
-}
-
 /* numpy.fromfile ignores a failed read, but not a failed close. */
 void op_flush(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info)
 {
+    static const CallType refuse_map = {sizeof(Closing), look_for_map, reply_close};
     const Fs *fs = fuse_req_userdata(request);
     g_autoptr(OpenFile) file = open_files_get(fs->files, info);
     if (g_atomic_int_get(&file->failure))
@@ -234,7 +225,7 @@ void op_flush(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *info)
     else if (g_atomic_int_get(&file->interrupted))
         fuse_reply_err(request, report_interruption(request, id));
     else if (may_be_mapped(request, file))
-        refuse_map(request, id);
+        call_submit(op_call_new(&refuse_map, request, id), WORK_NAMES, NULL);
     else
         fuse_reply_err(request, 0);
 }

@@ -44,7 +44,6 @@ Stretch steps_to_learn(const Steps *steps, gsize slice)
 
 void steps_end(Steps *steps)
 {
-    if (steps->claim.bytes > 0)
-        cache_claim(steps->cache, &steps->claim, 0);
+    cache_claim(steps->cache, &steps->claim, 0);
     *steps = (Steps){steps->cache};
 }

@@ -121,8 +121,11 @@ static void keep_headroom(Cache *cache)
 gboolean cache_claim(Cache *cache, Claim *claim, guint64 bytes)
 {
     gboolean can_fit = bytes <= share_of(cache->limit, SHARE_CLAIMS);
+    gsize wanted = can_fit ? bytes + bytes / CLAIM_MARGIN_PART : 0;
+    if (wanted == 0 && claim->bytes == 0)
+        return can_fit;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
-    claims_renew(&cache->slabs.claims, claim, can_fit ? bytes + bytes / CLAIM_MARGIN_PART : 0);
+    claims_renew(&cache->slabs.claims, claim, wanted);
     keep_headroom(cache);
     return can_fit;
 }

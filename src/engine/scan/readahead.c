@@ -82,8 +82,7 @@ Readahead *readahead_new(Scanner *scanner, const SliceList *list, const Request 
 
 void readahead_leave(Readahead *readahead)
 {
-    if (readahead->claim.bytes > 0)
-        cache_claim(readahead->scanner->cache, &readahead->claim, 0);
+    cache_claim(readahead->scanner->cache, &readahead->claim, 0);
     if (readahead_has_read(readahead))
         g_atomic_int_add(&readahead->scanner->readers, -1);
     for (guint i = 0; i < N_WINDOWS; i++)
