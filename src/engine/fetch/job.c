@@ -17,7 +17,7 @@ typedef struct {
     const JobTools *tools;
     guint32 number;
     GPtrArray *tasks; /* unanswered; NULL once the record has left the job */
-    gboolean left;    /* it has left the job, but its tasks are still to be failed */
+    GError *failure;  /* it has left the job with this, but its tasks are still to be failed */
     gboolean in_pieces;
     guint8 *bytes;
     gsize at_hand;    /* how many of its first bytes have been read */
@@ -49,32 +49,30 @@ static void answer(Visit *visit, Task *task, Block *block)
     cache_release(visit->tools->cache, block);
 }
 
-/* The record leaves the job before a failure is told, so that a second try gets a new read. */
-static void leave_job(Visit *visit)
+/* The record leaves the job before a failure is told, so that a second try gets a new read. Takes
+ * the error. */
+static void leave_job(Visit *visit, GError *error)
 {
-    for (GPtrArray *more; !visit->left && (more = job_take_tasks(visit->job, visit->number));)
+    visit->failure = error;
+    for (GPtrArray *more; visit->tasks && (more = job_take_tasks(visit->job, visit->number));)
         g_ptr_array_extend_and_steal(visit->tasks, more);
-    visit->left = TRUE;
 }
 
-static void fail_tasks(Visit *visit, const GError *error)
-{
-    if (!visit->tasks)
-        return;
-    leave_job(visit);
-    g_autoptr(GPtrArray) tasks = g_steal_pointer(&visit->tasks);
-    for (guint i = 0; i < tasks->len; i++)
-        job_answer(visit->job, tasks->pdata[i], NULL, error);
-}
-
-/* Fails all that is needed from the record, and takes the error. */
+/* The same for an error that is new. */
 static void fail(Visit *visit, GError *error)
 {
     if (g_error_matches(error, ENGINE_ERROR, ENGINE_ERROR_TOO_LARGE))
         advice_add(visit->job->file, visit->number, visit->tools->stopping, &error);
     file_record_failed(visit->job->file, visit->number, &error);
-    fail_tasks(visit, error);
-    g_error_free(error);
+    leave_job(visit, error);
+}
+
+static void tell_failure(Visit *visit)
+{
+    g_autoptr(GError) error = g_steal_pointer(&visit->failure);
+    g_autoptr(GPtrArray) tasks = g_steal_pointer(&visit->tasks);
+    for (guint i = 0; tasks && i < tasks->len; i++)
+        job_answer(visit->job, tasks->pdata[i], NULL, error);
 }
 
 /* Takes the record's next tasks that the restorer cannot meet, if there are any. */
@@ -96,9 +94,11 @@ static void take_tasks(Visit *visit, const Restorer *restorer)
 static void begin_visit(Visit *visit)
 {
     take_tasks(visit, visit->tools->restorer);
-    g_autoptr(GError) damage = NULL;
-    if (visit->tasks && !file_check_record(visit->job->file, visit->number, &damage))
-        fail_tasks(visit, damage);
+    GError *damage = NULL;
+    if (visit->tasks && !file_check_record(visit->job->file, visit->number, &damage)) {
+        leave_job(visit, damage);
+        tell_failure(visit);
+    }
 }
 
 static gboolean read_bytes(Visit *visit, gsize start, gsize end, GError **error)
@@ -380,15 +380,17 @@ static void serve_run(Visit *run, guint count, gboolean is_last)
     }
 
     for (guint i = 0; failure && i < count; i++)
-        leave_job(&run[i]);
+        fail(&run[i], g_error_copy(failure));
     for (guint i = 0; i < count; i++) {
-        GError *error = failure ? g_error_copy(failure) : NULL;
-        if (!error && i > 0) {
+        GError *error = NULL;
+        if (!failure && i > 0) {
             run[i].bytes = run->bytes + (info_of(&run[i])->position - info_of(run)->position);
             run[i].at_hand = info_of(&run[i])->length;
         }
-        if (error || !serve(&run[i], &error))
+        if (!failure && !serve(&run[i], &error))
             fail(&run[i], error);
+        if (run[i].failure)
+            tell_failure(&run[i]);
     }
 }
 

@@ -362,10 +362,12 @@ gboolean scheduler_submit(Scheduler *scheduler, FileRequest *request, const Slic
 }
 
 Block *scheduler_await(Scheduler *scheduler, FileRequest *request, const Slice *slice,
-                       BankPart part, Cancel *cancel, GError **error)
+                       BankPart part, gint64 since, Cancel *cancel, GError **error)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scheduler->lock);
     Job *job = job_of(scheduler, request->file, slice->record);
+    if (!job && !file_check_reads(request->file, slice->record, since, error))
+        return NULL;
     if (!job)
         job = add_job(scheduler, request->file, slice->record, 1);
     if (job->queue == &scheduler->ahead)

@@ -76,9 +76,10 @@ gsize scheduler_job_limit(const Scheduler *scheduler);
 gboolean scheduler_submit(Scheduler *scheduler, FileRequest *request, const Slice *slices,
                           guint count);
 
-/* Waits for the block that has this part, and returns it pinned. */
+/* Waits for the block that has this part, and returns it pinned. A read that has failed since the
+ * caller began to need it, at that monotonic time, is not made again. */
 Block *scheduler_await(Scheduler *scheduler, FileRequest *request, const Slice *slice,
-                       BankPart part, Cancel *cancel, GError **error);
+                       BankPart part, gint64 since, Cancel *cancel, GError **error);
 
 /* Drops the readahead of this owner's requests that has not started yet. */
 void scheduler_abandon(Scheduler *scheduler, gconstpointer owner);

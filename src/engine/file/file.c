@@ -160,6 +160,7 @@ void file_unref(File *file)
         return;
     metadata_charge(file->files->metadata, -(gssize)file->size);
     g_clear_pointer(&file->damage, g_hash_table_unref);
+    g_clear_pointer(&file->failures, g_hash_table_unref);
     g_clear_pointer(&file->dictionary, dictionary_unref);
     g_clear_pointer(&file->outline, hipo_outline_free);
     g_mutex_clear(&file->lock);
@@ -179,10 +180,33 @@ void file_count_inflation(File *file, guint32 record)
     __atomic_store_n(&file->inflations[record], MIN(count + 1, G_MAXUINT8), __ATOMIC_RELAXED);
 }
 
+typedef struct {
+    gint64 time;
+    GError *error;
+} Failure;
+
+static void failure_free(gpointer failure)
+{
+    g_error_free(((Failure *)failure)->error);
+    g_free(failure);
+}
+
+static void note_failure(File *file, guint32 record, const GError *error)
+{
+    Failure failure = {g_get_monotonic_time(), g_error_copy(error)};
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&file->lock);
+    if (!file->failures)
+        file->failures = g_hash_table_new_full(NULL, NULL, NULL, failure_free);
+    g_hash_table_insert(file->failures, GUINT_TO_POINTER(record),
+                        g_memdup2(&failure, sizeof failure));
+}
+
 void file_record_failed(File *file, guint32 record, GError **error)
 {
     g_prefix_error(error, "%s: record %u at byte %" G_GUINT64_FORMAT ": ", file->name, record,
                    file_record(file, record)->position);
+    if ((*error)->domain == SOURCE_ERROR)
+        note_failure(file, record, *error);
     if (!hipo_error_is_damage(*error))
         return;
 
@@ -206,6 +230,17 @@ gboolean file_check_record(File *file, guint32 record, GError **error)
     if (damage)
         g_propagate_error(error, g_error_copy(damage));
     return damage == NULL;
+}
+
+gboolean file_check_reads(File *file, guint32 record, gint64 since, GError **error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&file->lock);
+    const Failure *failure =
+        file->failures ? g_hash_table_lookup(file->failures, GUINT_TO_POINTER(record)) : NULL;
+    if (!failure || failure->time <= since)
+        return TRUE;
+    g_propagate_error(error, g_error_copy(failure->error));
+    return FALSE;
 }
 
 gboolean file_check_end(const File *file, GError **error)

@@ -37,8 +37,9 @@ typedef struct {
     gint hidden_logged; /* atomic */
     guint8 *inflations; /* atomic: for each record, how often it was read, up to 255 */
 
-    GMutex lock;        /* guards damage */
-    GHashTable *damage; /* record -> GError, or NULL */
+    GMutex lock;          /* guards the rest */
+    GHashTable *damage;   /* record -> GError, or NULL */
+    GHashTable *failures; /* record -> its last failure in the source, or NULL */
 } File;
 
 File *file_open(Files *files, const char *path, const SourceStat *stat, Cancel *cancel,
@@ -63,13 +64,16 @@ static inline guint file_inflations(const File *file, guint32 record)
 
 void file_count_inflation(File *file, guint32 record);
 
-/* Makes the message say where it happened, and remembers damage. */
+/* Makes the message say where it happened, and remembers damage and failures of the source. */
 void file_record_failed(File *file, guint32 record, GError **error);
 
 gboolean file_has_damage(File *file);
 
 /* Fails if the record is known to be damaged. */
 gboolean file_check_record(File *file, guint32 record, GError **error);
+
+/* Fails if the source has failed to give the record after this monotonic time. */
+gboolean file_check_reads(File *file, guint32 record, gint64 since, GError **error);
 
 /* Fails if the file is cut short. */
 gboolean file_check_end(const File *file, GError **error);

@@ -39,7 +39,8 @@ struct Readahead {
     Scanner *scanner;
     const SliceList *list;
     gboolean is_pass;
-    gint has_read; /* atomic */
+    gint has_read;       /* atomic */
+    gint64 last_advance; /* atomic: its monotonic time; until then, the end of time */
 
     GMutex lock; /* guards the rest; taken before the scheduler's */
     Request *request;
@@ -67,6 +68,7 @@ Readahead *readahead_new(Scanner *scanner, const SliceList *list, const Request 
                     .list = list,
                     .allowance = allowance_for(scanner, list, request),
                     .is_pass = request->index != 0,
+                    .last_advance = G_MAXINT64,
                     .request = request_copy(request),
                     .file_requests = lru_new(NULL, NULL, (GDestroyNotify)file_request_unref),
                     .banks = g_array_new(FALSE, FALSE, sizeof(Rows))};
@@ -429,6 +431,7 @@ static void note_lag(Readahead *readahead, gsize slice)
 void readahead_advance(Readahead *readahead, gsize slice, gsize end)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&readahead->lock);
+    __atomic_store_n(&readahead->last_advance, g_get_monotonic_time(), __ATOMIC_RELAXED);
     if (readahead->claims_lag)
         note_lag(readahead, slice);
     readahead->span = MAX(readahead->span, end - slice);
@@ -488,7 +491,8 @@ Block *readahead_get(Readahead *readahead, gsize slice, BankPart *part, Cancel *
         return NULL;
     g_autoptr(FileRequest) request = request_with(readahead, slice, part);
     Block *block = find(readahead, request, slice, *part);
+    gint64 since = __atomic_load_n(&readahead->last_advance, __ATOMIC_RELAXED);
     return block ? block
                  : scheduler_await(scanner->scheduler, request, &readahead->list->slices[slice],
-                                   *part, cancel, error);
+                                   *part, since, cancel, error);
 }

@@ -1,7 +1,7 @@
 # These run a whole engine. Their files come from the Python writer, which needs the packages of
 # tests/requirements.txt.
 python = find_program('python3')
-foreach name, folder : {'datasets': 'catalog', 'tables': 'dataset'}
+foreach name, folder : {'datasets': 'catalog', 'tables': 'dataset', 'failures': 'scan'}
   test('engine-' + name, python,
     args: [files('with_files.py'),
       executable('test_' + name, folder / 'test_' + name + '.c', 'rig.c',

@@ -19,8 +19,8 @@ static gboolean submit(Fake *fake, FileRequest *request, guint32 record)
 
 static void await(Fake *fake, FileRequest *request, guint32 record)
 {
-    Block *block =
-        scheduler_await(fake->scanner.scheduler, request, SLICE(record), (BankPart){0}, NULL, NULL);
+    Block *block = scheduler_await(fake->scanner.scheduler, request, SLICE(record), (BankPart){0},
+                                   0, NULL, NULL);
     assert_non_null(block);
     assert_int_equal(block->key.record, record);
     cache_release(fake->scanner.cache, block);
@@ -32,7 +32,7 @@ static void await_and_give_up(Fake *fake, FileRequest *request, guint32 record)
     Cancel cancel = {0};
     cancel_request(&cancel);
     g_autoptr(GError) error = NULL;
-    assert_null(scheduler_await(fake->scanner.scheduler, request, SLICE(record), (BankPart){0},
+    assert_null(scheduler_await(fake->scanner.scheduler, request, SLICE(record), (BankPart){0}, 0,
                                 &cancel, &error));
     assert_true(g_error_matches(error, ENGINE_ERROR, ENGINE_ERROR_CANCELLED));
 }
