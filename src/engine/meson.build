@@ -66,6 +66,7 @@ engine_sources = files(
   'memory/slabs.c',
   'memory/unsaved.c',
   'scan/allowance.c',
+  'scan/lag.c',
   'scan/pass.c',
   'scan/readahead.c',
   'scan/salvage.c',
@@ -73,6 +74,7 @@ engine_sources = files(
   'scan/slices.c',
   'scan/starts.c',
   'scan/stored.c',
+  'scan/volume.c',
 )
 subdir('disk')
 engine_needs = [hipo_dep, source_dep, cc.find_library('m')]

@@ -6,16 +6,14 @@
  * can run, or when its rows would exceed this reader's share of the memory. */
 #include "engine/scan/readahead.h"
 
-#include "base/search.h"
 #include "engine/core/error.h"
 #include "engine/scan/allowance.h"
+#include "engine/scan/lag.h"
 
 #define N_WINDOWS 8
 #define MAX_FILE_REQUESTS 64
 #define MAX_BATCH_SLICES 4096
 #define MAX_GLANCE ((gsize)16 << 20)
-/* A lag shows only once the reader comes back, so pyarrow's first batch is claimed on trust. */
-#define FIRST_BATCH_EVENTS 65536
 
 typedef struct {
     gsize first;    /* the slice at which it began */
@@ -26,14 +24,6 @@ typedef struct {
     guint64 last_use;  /* 0 for an unused window */
     gboolean is_start; /* first is to be added to the starts, once the window moves */
 } Window;
-
-/* The columns that are read of one bank. */
-typedef struct {
-    const HipoSchema *bank;
-    const guint64 *slice_rows; /* or NULL */
-    guint64 most_rows;         /* then: in one slice, so far */
-    gsize row_width;
-} Rows;
 
 struct Readahead {
     Scanner *scanner;
@@ -46,16 +36,14 @@ struct Readahead {
     Request *request;
     Allowance allowance;
     Lru *file_requests; /* by member, for the last few files */
-    GArray *banks;      /* Rows */
+    Volume volume;
     guint n_parts;
     gsize glance_left; /* the bytes of records that are still to be kept whole */
     gsize glance_end;  /* meanwhile, the slice from which on none is read ahead; or 0 */
     Window windows[N_WINDOWS];
     gboolean shares_starts;
     gboolean claims_lag;
-    gsize furthest; /* then: the slice that is ahead of the others in use */
-    guint64 lag;    /* the most bytes from one of those up to it */
-    Claim claim;
+    Lag lag;
     guint64 clock;
     gsize span; /* the most slices that one read has needed */
 };
@@ -70,8 +58,8 @@ Readahead *readahead_new(Scanner *scanner, const SliceList *list, const Request 
                     .is_pass = request->index != 0,
                     .last_advance = G_MAXINT64,
                     .request = request_copy(request),
-                    .file_requests = lru_new(NULL, NULL, (GDestroyNotify)file_request_unref),
-                    .banks = g_array_new(FALSE, FALSE, sizeof(Rows))};
+                    .file_requests = lru_new(NULL, NULL, (GDestroyNotify)file_request_unref)};
+    readahead->volume = volume_new(list, readahead->request->rewrite);
     g_mutex_init(&readahead->lock);
     if (!request->filter)
         readahead->request->filter = filter_ref(list->filter);
@@ -84,12 +72,12 @@ Readahead *readahead_new(Scanner *scanner, const SliceList *list, const Request 
 
 void readahead_leave(Readahead *readahead)
 {
-    cache_claim(readahead->scanner->cache, &readahead->claim, 0);
+    lag_end(&readahead->lag, readahead->scanner->cache);
     if (readahead_has_read(readahead))
         g_atomic_int_add(&readahead->scanner->readers, -1);
     for (guint i = 0; i < N_WINDOWS; i++)
         g_queue_clear(&readahead->windows[i].batches);
-    g_array_unref(readahead->banks);
+    volume_clear(&readahead->volume);
     lru_free(readahead->file_requests);
     request_free(readahead->request);
     g_mutex_clear(&readahead->lock);
@@ -107,36 +95,13 @@ gboolean readahead_has_read(Readahead *readahead)
     return g_atomic_int_get(&readahead->has_read);
 }
 
-static Rows *rows_at(const Readahead *readahead, guint index)
-{
-    return &g_array_index(readahead->banks, Rows, index);
-}
-
-/* Or the number of banks. */
-static guint index_of_bank(const Readahead *readahead, const HipoSchema *bank)
-{
-    guint index = 0;
-    while (index < readahead->banks->len && rows_at(readahead, index)->bank != bank)
-        index++;
-    return index;
-}
-
-static gsize part_width(BankPart part)
-{
-    return part.part == PART_OFFSETS ? 0 : part.bank->columns[part.part - 1].width;
-}
-
 static void add_part(Readahead *readahead, BankPart part, const guint64 *slice_rows)
 {
     if (!column_set_add(readahead->request->columns, part.bank, part.part))
         return;
     lru_trim(readahead->file_requests, 0);
     readahead->n_parts++;
-
-    guint index = index_of_bank(readahead, part.bank);
-    if (index == readahead->banks->len)
-        g_array_append_vals(readahead->banks, &(Rows){part.bank, slice_rows}, 1);
-    rows_at(readahead, index)->row_width += part_width(part);
+    volume_add(&readahead->volume, part, slice_rows);
 
     /* What was submitted lacks this part, and more may follow, so the windows start again. */
     for (Window *window = readahead->windows; window < readahead->windows + N_WINDOWS; window++) {
@@ -169,19 +134,13 @@ void readahead_remove(Readahead *readahead, BankPart part)
     if (!column_set_remove(readahead->request->columns, part.bank, part.part))
         return;
     lru_trim(readahead->file_requests, 0);
-    guint index = index_of_bank(readahead, part.bank);
-    if (part.part == PART_OFFSETS)
-        g_array_remove_index(readahead->banks, index);
-    else
-        rows_at(readahead, index)->row_width -= part_width(part);
+    volume_remove(&readahead->volume, part);
 }
 
 void readahead_note_rows(Readahead *readahead, const HipoSchema *bank, guint64 rows)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&readahead->lock);
-    guint index = index_of_bank(readahead, bank);
-    if (index < readahead->banks->len)
-        rows_at(readahead, index)->most_rows = MAX(rows_at(readahead, index)->most_rows, rows);
+    volume_note_rows(&readahead->volume, bank, rows);
 }
 
 guint readahead_count_parts(Readahead *readahead)
@@ -240,16 +199,10 @@ static FileRequest *request_for(Readahead *readahead, gsize slice)
     return file_request_ref(request);
 }
 
-/* The first slice from this one on that has rows of any bank, or the end. */
+/* A pass leaves out no slice. */
 static gsize next_with_rows(const Readahead *readahead, gsize slice)
 {
-    gsize next = readahead->is_pass ? slice : readahead->list->n_slices;
-    for (guint i = 0; i < readahead->banks->len && next > slice; i++) {
-        const guint64 *rows = rows_at(readahead, i)->slice_rows;
-        next =
-            rows ? MIN(next, search_part(rows, readahead->list->n_slices + 1, rows[slice])) : slice;
-    }
-    return next;
+    return readahead->is_pass ? slice : volume_next_with_rows(&readahead->volume, slice);
 }
 
 static gboolean follows(const Readahead *readahead, gsize slice)
@@ -319,25 +272,10 @@ static void add_batch(Readahead *readahead, Window *window, gsize limit)
     window->ahead = next_with_rows(readahead, end);
 }
 
-/* About what the blocks of these slices take. */
-static guint64 bytes_in(const Readahead *readahead, gsize first, gsize end)
-{
-    const guint64 *events = readahead->list->first_events;
-    const Rewrite *rewrite = readahead->request->rewrite;
-    guint64 bytes = rewrite ? (end - first) * g_atomic_int_get(&rewrite->block_size) : 0;
-    for (guint i = 0; i < readahead->banks->len; i++) {
-        const Rows *rows = rows_at(readahead, i);
-        guint64 count = rows->slice_rows ? rows->slice_rows[end] - rows->slice_rows[first]
-                                         : rows->most_rows * (end - first);
-        bytes += count * rows->row_width + (events[end] - events[first]) * sizeof(guint32);
-    }
-    return bytes;
-}
-
 static gboolean has_memory(const Readahead *readahead, const Window *window)
 {
     guint readers = g_atomic_int_get(&readahead->scanner->readers);
-    return bytes_in(readahead, window->position, window->ahead + 1) <=
+    return volume_bytes(&readahead->volume, window->position, window->ahead + 1) <=
            cache_share(readahead->scanner->cache, SHARE_READAHEAD) / MAX(readers, 1);
 }
 
@@ -410,30 +348,12 @@ static void move_window(Readahead *readahead, Window *window, gsize slice)
     window->size += slice >= window->ahead ? 2 : 0;
 }
 
-static void note_lag(Readahead *readahead, gsize slice)
-{
-    readahead->furthest = MAX(readahead->furthest, slice);
-    gsize end = readahead->furthest + 1;
-    if (slice < readahead->furthest)
-        readahead->lag = MAX(readahead->lag, bytes_in(readahead, slice, end));
-
-    Cache *cache = readahead->scanner->cache;
-    if (readahead->list->first_events[readahead->furthest] < FIRST_BATCH_EVENTS &&
-        cache_claim(cache, &readahead->claim, bytes_in(readahead, 0, end)))
-        return;
-    /* A lag that cannot fit is taken for the start of another query. */
-    if (!cache_claim(cache, &readahead->claim, readahead->lag)) {
-        readahead->furthest = slice;
-        readahead->lag = 0;
-    }
-}
-
 void readahead_advance(Readahead *readahead, gsize slice, gsize end)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&readahead->lock);
     __atomic_store_n(&readahead->last_advance, g_get_monotonic_time(), __ATOMIC_RELAXED);
     if (readahead->claims_lag)
-        note_lag(readahead, slice);
+        lag_note(&readahead->lag, readahead->scanner->cache, &readahead->volume, slice);
     readahead->span = MAX(readahead->span, end - slice);
     Window *window = window_at(readahead, slice);
     window->last_use = ++readahead->clock;
