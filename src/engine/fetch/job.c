@@ -58,21 +58,26 @@ static void leave_job(Visit *visit, GError *error)
         g_ptr_array_extend_and_steal(visit->tasks, more);
 }
 
-/* The same for an error that is new. */
-static void fail(Visit *visit, GError *error)
-{
-    if (g_error_matches(error, ENGINE_ERROR, ENGINE_ERROR_TOO_LARGE))
-        advice_add(visit->job->file, visit->number, visit->tools->stopping, &error);
-    file_record_failed(visit->job->file, visit->number, &error);
-    leave_job(visit, error);
-}
-
 static void tell_failure(Visit *visit)
 {
     g_autoptr(GError) error = g_steal_pointer(&visit->failure);
     g_autoptr(GPtrArray) tasks = g_steal_pointer(&visit->tasks);
     for (guint i = 0; tasks && i < tasks->len; i++)
         job_answer(visit->job, tasks->pdata[i], NULL, error);
+}
+
+/* Fails all that is needed from these records. None is told before all have left. */
+static void fail_run(Visit *run, guint count, const GError *cause)
+{
+    for (Visit *visit = run; visit < run + count; visit++) {
+        GError *error = g_error_copy(cause);
+        if (g_error_matches(error, ENGINE_ERROR, ENGINE_ERROR_TOO_LARGE))
+            advice_add(visit->job->file, visit->number, visit->tools->stopping, &error);
+        file_record_failed(visit->job->file, visit->number, &error);
+        leave_job(visit, error);
+    }
+    for (Visit *visit = run; visit < run + count; visit++)
+        tell_failure(visit);
 }
 
 /* Takes the record's next tasks that the restorer cannot meet, if there are any. */
@@ -378,19 +383,19 @@ static void serve_run(Visit *run, guint count, gboolean is_last)
         run->bytes = input->bytes;
         read_run(run, length, is_last, &failure);
     }
+    if (failure) {
+        fail_run(run, count, failure);
+        return;
+    }
 
-    for (guint i = 0; failure && i < count; i++)
-        fail(&run[i], g_error_copy(failure));
+    for (guint i = 1; i < count; i++) {
+        run[i].bytes = run->bytes + (info_of(&run[i])->position - info_of(run)->position);
+        run[i].at_hand = info_of(&run[i])->length;
+    }
     for (guint i = 0; i < count; i++) {
-        GError *error = NULL;
-        if (!failure && i > 0) {
-            run[i].bytes = run->bytes + (info_of(&run[i])->position - info_of(run)->position);
-            run[i].at_hand = info_of(&run[i])->length;
-        }
-        if (!failure && !serve(&run[i], &error))
-            fail(&run[i], error);
-        if (run[i].failure)
-            tell_failure(&run[i]);
+        g_autoptr(GError) error = NULL;
+        if (!serve(&run[i], &error))
+            fail_run(&run[i], 1, error);
     }
 }
 

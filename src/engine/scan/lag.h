@@ -3,7 +3,7 @@
 
 #include "engine/scan/volume.h"
 
-/* It starts as all zeros, and belongs to one thread. */
+/* It starts as all zeros, and has no lock. */
 typedef struct {
     gsize furthest; /* the slice that is ahead of the others in use */
     guint64 bytes;  /* the most from one of those up to it */
@@ -13,5 +13,5 @@ typedef struct {
 /* Says that this slice is needed now. */
 void lag_note(Lag *lag, Cache *cache, const Volume *volume, gsize slice);
 
-/* Gives the memory back. */
+/* Withdraws the claim. */
 void lag_end(Lag *lag, Cache *cache);

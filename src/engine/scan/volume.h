@@ -1,5 +1,5 @@
-/* Where the columns that somebody reads have rows, and how much memory those take. It belongs to
- * one thread, and borrows the list, the rewrite and all row numbers. */
+/* Where the columns that somebody reads have rows, and how much memory those take. It has no
+ * lock, and borrows the list, the rewrite and all row numbers. */
 #pragma once
 
 #include "engine/scan/slices.h"
